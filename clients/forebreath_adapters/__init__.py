@@ -1,0 +1,1 @@
+"""Adapters to scanners, OpenIGTLink and ROS 2."""

@@ -1,0 +1,1 @@
+"""The wire messages, a publisher and a subscriber."""

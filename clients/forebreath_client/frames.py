@@ -1,0 +1,12 @@
+"""The two patient frames. LPS and RAS differ by the signs of x and y."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+Frame = Literal["LPS", "RAS"]
+
+
+def convert_vector(vector: Sequence[float], source: Frame, destination: Frame) -> list[float]:
+    """A position, velocity or direction given in `source`, written in `destination`."""
+    x, y, z = vector
+    return [x, y, z] if source == destination else [-x, -y, z]

@@ -1,0 +1,97 @@
+"""The wire's measurement and prediction, defined once. Units are mm and Unix seconds.
+
+They are plain dicts, so that the hot path builds no objects; pydantic checks them strictly at the edge.
+"""
+
+import math
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import AfterValidator, ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+from forebreath_client.frames import Frame
+
+MAX_NAME_LENGTH = 64
+MAX_POSITION_MM = 10_000.0  # Ten metres: beyond any scanner room.
+MAX_TIME_S = 1e19  # Lets stamps in ms or ns through, so that the engine can name their unit.
+MAX_WINDOW_S = 10.0
+MAX_SIGMA_MM = 1_000.0
+MAX_PATH_KNOTS = 64
+UNIT_LENGTH_TOLERANCE = 0.01
+
+Status = Literal["warming_up", "ok", "unreliable", "stale"]
+# No slash, which ends a topic, and no control character, which could forge a log line.
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^/\p{C}\p{Zl}\p{Zp}]+$")]
+Time = Annotated[float, Field(ge=-MAX_TIME_S, le=MAX_TIME_S)]
+Version = Annotated[int, Field(ge=1, le=1)]
+Position = Annotated[
+    list[Annotated[float, Field(ge=-MAX_POSITION_MM, le=MAX_POSITION_MM)]], Field(min_length=3, max_length=3)
+]
+Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
+Radius = Annotated[float, Field(ge=0)]
+
+_STRICT = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+def _unit_and_distinct(directions: list[list[float]]) -> list[list[float]]:
+    if any(abs(math.hypot(*direction) - 1) > UNIT_LENGTH_TOLERANCE for direction in directions):
+        raise ValueError("each direction must have length 1")
+    if len(directions) == 2 and abs(sum(a * b for a, b in zip(*directions, strict=True))) > 0.95:
+        raise ValueError("the two directions are nearly parallel, so they span no plane")
+    return directions
+
+
+@with_config(_STRICT)
+class Measurement(TypedDict):
+    """Where one stream saw one target. Sent on `track/<target>/`."""
+
+    v: Version
+    target: Name
+    stream: Name
+    t: Time
+    position: Position
+    frame: Frame
+    window: NotRequired[Annotated[float, Field(ge=0, le=MAX_WINDOW_S)] | None]
+    sigma: NotRequired[Annotated[float, Field(ge=0, le=MAX_SIGMA_MM)] | None]
+    directions: NotRequired[
+        Annotated[list[Vector], Field(min_length=1, max_length=2), AfterValidator(_unit_and_distinct)] | None
+    ]
+    source: NotRequired[Annotated[str, Field(max_length=MAX_NAME_LENGTH)] | None]
+    epoch: NotRequired[int | Annotated[str, Field(max_length=MAX_NAME_LENGTH)] | None]
+    simulated: NotRequired[bool | None]
+
+
+@with_config(_STRICT)
+class Path(TypedDict):
+    """Knots for cubic Hermite interpolation, in increasing time; the four lists are equally long."""
+
+    t: Annotated[list[float], Field(min_length=2, max_length=MAX_PATH_KNOTS)]
+    position: list[Vector]
+    velocity: list[Vector]
+    bound: list[Radius]
+
+
+@with_config(_STRICT)
+class Prediction(TypedDict):
+    """Where a target will be at `t`, and whether to trust it. Sent on `prediction/<target>/`."""
+
+    v: Version
+    target: Name
+    frame: Frame
+    simulated: bool
+    run: str
+    seq: int
+    issued: float
+    epoch: int
+    measured: float
+    t: float
+    position: Vector
+    velocity: Vector
+    covariance: Annotated[list[float], Field(min_length=9, max_length=9)]
+    bound: Radius
+    unmeasured: NotRequired[list[Vector]]
+    status: Status
+    reason: str
+    valid: bool
+    valid_until: float
+    path: Path

@@ -1,0 +1,1 @@
+"""Waveforms, simulated scanners and a simulated robot."""

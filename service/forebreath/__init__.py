@@ -1,0 +1,1 @@
+"""Breathing-motion prediction for MRI-guided robots."""

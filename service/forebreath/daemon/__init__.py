@@ -1,0 +1,1 @@
+"""The service: sockets, trainer process, recorder and metrics."""

@@ -1,0 +1,1 @@
+"""Targets, stream checks, status and when to retrain. No sockets and no clock."""

@@ -1,0 +1,61 @@
+"""What drives the engine besides measurements and ticks, and what it hands back."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypedDict
+
+from forebreath.predictors.protocol import Fit, Model
+from forebreath_client.messages import Status
+
+
+@dataclass(frozen=True)
+class Command:
+    """`reset` and `retrain` act on `target`, or on every target if it is None; `horizon` takes `seconds`."""
+
+    name: Literal["reset", "retrain", "horizon"]
+    target: str | None = None
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    """A fit for the driver to run. Every job must be answered by a `Trained` with its ticket."""
+
+    target: str
+    ticket: int
+    cause: Literal["schedule", "error", "command"]
+    fit: Fit
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The answer to a job. `model` is None if the fit found nothing better, failed or was lost."""
+
+    target: str
+    ticket: int
+    model: Model | None
+
+
+class Refusal(NamedTuple):
+    """Why a measurement was not used."""
+
+    cause: str  # A short label from a fixed set, for counters.
+    reason: str  # The same in plain words.
+
+
+class StreamReport(TypedDict):
+    reference: bool
+    live: bool
+    rate: float | None  # Hz
+    age: float | None  # Seconds since the `t` of the newest measurement used.
+    used: int
+    refused: int
+
+
+class TargetReport(TypedDict):
+    status: Status
+    reason: str
+    epoch: int
+    bound: float | None
+    error: float  # Running RMS difference between forecasts and later measurements, in mm.
+    retrainings: int  # Models adopted.
+    streams: dict[str, StreamReport]

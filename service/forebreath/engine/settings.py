@@ -1,0 +1,34 @@
+"""The settings that change what the engine predicts."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from forebreath.predictors.registry import DEFAULT, PREDICTORS
+from forebreath_client.frames import Frame
+
+MAX_HORIZON_S = 2.0
+
+
+def _known_predictor(name: str) -> str:
+    if name not in PREDICTORS:
+        raise ValueError(f"choose one of {', '.join(PREDICTORS)}")
+    return name
+
+
+class EngineSettings(BaseModel):
+    """Lengths are in mm and times in seconds."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    horizon: float = Field(0.15, ge=0, le=MAX_HORIZON_S, description="The delay after the service.")
+    predictor: Annotated[str, AfterValidator(_known_predictor)] = DEFAULT
+    frame: Frame = Field("LPS", description="The frame of the predictions.")
+    calibrated_streams: tuple[str, ...] = Field(
+        ("fast",), max_length=3, description="Streams with a gain and an offset. Every other is a reference."
+    )
+    max_bound: float = Field(5.0, gt=0, description="A prediction with a larger bound is unreliable.")
+    max_offset: float = Field(25.0, gt=0, description="A calibrated stream further than this off disagrees.")
+    systematic_error: float = Field(0.0, ge=0, le=100, description="Added to the bound, for what no stream sees.")
+    retrain_threshold: float = Field(1.5, gt=1, description="Retrain when the error is this many times the expected.")
+    max_targets: int = Field(64, ge=1, le=1024)

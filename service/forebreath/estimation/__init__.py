@@ -1,0 +1,1 @@
+"""The maths: motion model, filter kernels, fusion, EM and the learned corrector."""

@@ -1,0 +1,1 @@
+"""The default predictor and the published ones, behind one small protocol."""

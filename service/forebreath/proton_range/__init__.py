@@ -1,0 +1,1 @@
+"""Proton range verification from neutron and prompt-gamma profiles."""
