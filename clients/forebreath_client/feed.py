@@ -1,0 +1,201 @@
+"""Receives predictions and judges them. Every check that stands between a message and a robot is here."""
+
+import math
+import time
+from typing import Any, NamedTuple, Self
+
+import zmq
+
+from forebreath_client import wire
+from forebreath_client.clock import ClockSync
+from forebreath_client.connection import Connection
+from forebreath_client.keys import KeyPath, load_keys
+from forebreath_client.messages import Prediction
+from forebreath_client.setpoint import Setpoint, interpolate
+from forebreath_client.validation import check_name, parse_prediction
+
+SILENCE_S = 1.5  # Three status messages missed. A cut link gives no other sign, so the socket is then replaced.
+MAX_DRAIN_S = 0.005  # Under a stream that never pauses, `wait` must still return.
+MAX_OFFSET_AGE_S = 10.0  # Two quartz clocks part by about a millisecond in this time.
+MAX_ISSUED_AHEAD_S = 0.02  # Beyond the offset's own uncertainty; more means that the clocks disagree.
+PATH_LEEWAY_S = 0.005  # A caller's "now" may be a moment older than a prediction that has just come in.
+
+
+class Reading(NamedTuple):
+    """A prediction as it came, and the verdict on it when `Feed.wait` returned."""
+
+    prediction: Prediction
+    problem: str  # Why it must not be acted on, or "".
+
+
+class Feed:
+    """The predictions of one target or of all, for a program that waits for them.
+
+    One thread calls `wait` again and again; any thread may call the rest. `control=None` skips the clock
+    probes, and is right only where the service runs on this computer.
+    """
+
+    def __init__(
+        self,
+        target: str | None = None,
+        *,
+        output: str = wire.OUTPUT,
+        control: str | None = wire.CONTROL,
+        keys: KeyPath | None = None,
+        allow_simulated: bool = False,
+    ) -> None:
+        if target is not None:
+            check_name(target, "target")
+        self.status: dict[str, Any] | None = None  # The newest `status/` message; None while the service is silent.
+        self._topic = wire.PREDICTIONS if target is None else wire.prediction_topic(target)
+        self._keys = load_keys(keys)
+        self._allow_simulated = allow_simulated
+        self._latest: dict[str, Prediction | str] = {}  # Text where the newest message could not be read.
+        self._silence = f"nothing has come from {output} yet"
+        self._connect(output)
+        try:
+            self._clock = None if control is None else ClockSync(control, keys)
+        except BaseException:
+            self._connection.close()
+            raise
+
+    def _connect(self, output: str) -> None:
+        self._connection = Connection(zmq.SUB, output, self._keys)
+        self._connection.socket.subscribe(self._topic)
+        self._connection.socket.subscribe(wire.STATUS)
+        self._heard = time.monotonic()
+
+    def wait(self, timeout: float) -> list[Reading]:
+        """The newest prediction of each target that has a new one; empty if none comes in `timeout` seconds."""
+        deadline = time.monotonic() + timeout
+        while True:
+            frames = self._drain(min(max(deadline - time.monotonic(), 0), SILENCE_S / 3))
+            if frames:
+                self._heard, self._silence = time.monotonic(), ""
+            else:
+                self._mind_silence()
+            fresh = [prediction for topic, payload in frames.items() if (prediction := self._store(topic, payload))]
+            if fresh or time.monotonic() >= deadline:
+                return [Reading(prediction, self.why(prediction["target"])) for prediction in fresh]
+
+    def _drain(self, timeout: float) -> dict[bytes, bytes]:
+        """The newest payload of each topic. A queue keeps its oldest messages, so it is read to the end."""
+        socket = self._connection.socket
+        socket.set(zmq.RCVTIMEO, math.ceil(timeout * 1000))
+        frames: dict[bytes, bytes] = {}
+        try:
+            message = socket.recv_multipart()
+            deadline = time.monotonic() + MAX_DRAIN_S
+            while True:
+                frames[message[0]] = message[-1]
+                if time.monotonic() > deadline:
+                    return frames
+                message = socket.recv_multipart(zmq.NOBLOCK)
+        except zmq.Again:
+            return frames
+
+    def _mind_silence(self) -> None:
+        if problem := self._connection.problem():
+            self._silence, self.status = problem, None
+        if time.monotonic() - self._heard > SILENCE_S:
+            address = self._connection.address
+            self._silence = problem or f"nothing is coming from {address}: the service hangs or is cut off"
+            self.status = None
+            self._connection.close()
+            self._connect(address)
+
+    def _store(self, topic: bytes, payload: bytes) -> Prediction | None:
+        if topic.startswith(wire.STATUS):
+            self._store_status(payload)
+            return None
+        target = topic[len(wire.PREDICTIONS) : -1].decode(errors="replace")
+        try:
+            prediction = parse_prediction(topic, payload)
+        except wire.Malformed as error:
+            self._latest[target] = f"the newest prediction cannot be read: {error}"
+            return None
+        held = self.latest_unchecked(target)
+        if held and held["run"] == prediction["run"] and held["seq"] >= prediction["seq"]:
+            return None
+        self._latest[target] = prediction
+        return prediction
+
+    def _store_status(self, payload: bytes) -> None:
+        try:
+            status = wire.decode(payload, wire.MAX_REPORT_BYTES)
+        except wire.Malformed:
+            status = {}
+        self.status = status if status.get("v") == wire.VERSION else None
+
+    def check(self, target: str, t: float | None = None, tolerance: float = math.inf) -> Setpoint | str:
+        """The setpoint at `t` on this computer's `time.time()`, or the reason why there is none.
+
+        Without `t`, it is for the time that the newest prediction is for: its issue plus the horizon.
+        """
+        prediction = self._latest.get(target)
+        if prediction is None:
+            return self._silence or f"the service has no target '{target}': no measurement of it has been used"
+        if isinstance(prediction, str):
+            return prediction
+        shift = uncertainty = 0.0
+        if self._clock is not None:
+            offset = self._clock.offset
+            if (
+                offset is None
+                or offset.run != prediction["run"]
+                or time.monotonic() - offset.measured > MAX_OFFSET_AGE_S
+            ):
+                return self._clock.problem or "the offset to the service's clock has not been measured for this run"
+            if offset.stepped():
+                return "this computer's clock has jumped; its offset to the service's is being measured again"
+            shift, uncertainty = offset.seconds, offset.uncertainty
+
+        now = time.time() + shift + uncertainty  # The latest that it can be at the service.
+        if now > prediction["valid_until"]:
+            if self._silence:
+                return f"the newest prediction has expired: {self._silence}"
+            if prediction["valid"]:
+                return "the newest prediction has expired"
+        if not prediction["valid"] or prediction["status"] != "ok":
+            return f"{prediction['status']}: {prediction['reason']}"
+        if prediction["issued"] > now + MAX_ISSUED_AHEAD_S:
+            return "the newest prediction was issued in the future, so the clocks disagree"
+        if prediction["simulated"] and not self._allow_simulated:
+            return "the data are simulated, and that has not been allowed"
+        times = prediction["path"]["t"]
+        t = prediction["t"] if t is None else float(t) + shift
+        if not times[0] - PATH_LEEWAY_S <= t <= times[-1]:
+            return f"the time asked for is off the path, which ends {times[-1] - now:.3f} s from now"
+        setpoint = interpolate(prediction, t, uncertainty)
+        if not setpoint.bound <= tolerance:
+            return f"the bound of {setpoint.bound:.2f} mm is above the tolerance of {tolerance:g} mm"
+        return setpoint
+
+    def why(self, target: str | None = None) -> str:
+        """Why a target's newest prediction must not be acted on now; with no target, why nothing comes. Or ""."""
+        verdict = self._silence if target is None else self.check(target)
+        return verdict if isinstance(verdict, str) else ""
+
+    def latest_unchecked(self, target: str) -> Prediction | None:
+        """The newest message, even if it is invalid or old. For display, never for steering."""
+        prediction = self._latest.get(target)
+        return None if isinstance(prediction, str) else prediction
+
+    def local_time(self, service_time: float) -> float:
+        """A time from a message, on this computer's `time.time()`."""
+        offset = self._clock.offset if self._clock else None
+        return service_time - offset.seconds if offset else service_time
+
+    def close(self) -> None:
+        self._latest.clear()
+        self._silence = "the connection has been closed"
+        if not self._connection.socket.closed:
+            self._connection.close()
+        if self._clock is not None:
+            self._clock.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

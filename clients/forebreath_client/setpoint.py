@@ -1,0 +1,45 @@
+"""Reads a position off a prediction's path."""
+
+import math
+from bisect import bisect_right
+from typing import NamedTuple
+
+from forebreath_client.frames import Frame
+from forebreath_client.messages import Prediction
+
+Vector = tuple[float, float, float]
+
+
+class Setpoint(NamedTuple):
+    """Where the target will be at the time asked for."""
+
+    position: Vector  # mm
+    velocity: Vector  # mm/s
+    bound: float  # The radius that holds the target 95% of the time, in mm.
+    frame: Frame
+    run: str
+    epoch: int  # When `run` or `epoch` changes, the position may have jumped.
+
+
+def interpolate(prediction: Prediction, t: float, clock_uncertainty: float = 0.0) -> Setpoint:
+    """The cubic Hermite curve through the path's knots at `t`, which is on the path and on the service's clock.
+
+    The bound is linear between knots, and grows by the distance that the target covers in `clock_uncertainty`.
+    """
+    path = prediction["path"]
+    times = path["t"]
+    end = bisect_right(times, t, 1, len(times) - 1)
+    start = end - 1
+    h = times[end] - times[start]
+    s = (t - times[start]) / h
+    r = 1 - s
+    (x0, y0, z0), (x1, y1, z1) = path["position"][start], path["position"][end]
+    (u0, v0, w0), (u1, v1, w1) = path["velocity"][start], path["velocity"][end]
+    dx, dy, dz = x1 - x0, y1 - y0, z1 - z0
+
+    a, b, c = s * s * (3 - 2 * s), h * s * r * r, -h * s * s * r
+    position = (x0 + a * dx + b * u0 + c * u1, y0 + a * dy + b * v0 + c * v1, z0 + a * dz + b * w0 + c * w1)
+    a, b, c = 6 * s * r / h, r * (1 - 3 * s), s * (3 * s - 2)
+    velocity = (a * dx + b * u0 + c * u1, a * dy + b * v0 + c * v1, a * dz + b * w0 + c * w1)
+    bound = r * path["bound"][start] + s * path["bound"][end] + math.hypot(*velocity) * clock_uncertainty
+    return Setpoint(position, velocity, bound, prediction["frame"], prediction["run"], prediction["epoch"])
