@@ -1,4 +1,4 @@
-"""Receives predictions and judges them. Every check that stands between a message and a robot is here."""
+"""Receives predictions, keeps the newest of each target, and judges it on the service's clock."""
 
 import math
 import time
@@ -11,14 +11,12 @@ from forebreath_client.clock import ClockSync
 from forebreath_client.connection import Connection
 from forebreath_client.keys import KeyPath, load_keys
 from forebreath_client.messages import Prediction
-from forebreath_client.setpoint import Setpoint, interpolate
+from forebreath_client.setpoint import EXPIRED, Setpoint, judge
 from forebreath_client.validation import check_name, parse_prediction
 
 SILENCE_S = 1.5  # Three status messages missed. A cut link gives no other sign, so the socket is then replaced.
 MAX_DRAIN_S = 0.005  # Under a stream that never pauses, `wait` must still return.
 MAX_OFFSET_AGE_S = 10.0  # Two quartz clocks part by about a millisecond in this time.
-MAX_ISSUED_AHEAD_S = 0.02  # Beyond the offset's own uncertainty; more means that the clocks disagree.
-PATH_LEEWAY_S = 0.005  # A caller's "now" may be a moment older than a prediction that has just come in.
 
 
 class Reading(NamedTuple):
@@ -150,26 +148,9 @@ class Feed:
                 return "this computer's clock has jumped; its offset to the service's is being measured again"
             shift, uncertainty = offset.seconds, offset.uncertainty
 
-        now = time.time() + shift + uncertainty  # The latest that it can be at the service.
-        if now > prediction["valid_until"]:
-            if self._silence:
-                return f"the newest prediction has expired: {self._silence}"
-            if prediction["valid"]:
-                return "the newest prediction has expired"
-        if not prediction["valid"] or prediction["status"] != "ok":
-            return f"{prediction['status']}: {prediction['reason']}"
-        if prediction["issued"] > now + MAX_ISSUED_AHEAD_S:
-            return "the newest prediction was issued in the future, so the clocks disagree"
-        if prediction["simulated"] and not self._allow_simulated:
-            return "the data are simulated, and that has not been allowed"
-        times = prediction["path"]["t"]
         t = prediction["t"] if t is None else float(t) + shift
-        if not times[0] - PATH_LEEWAY_S <= t <= times[-1]:
-            return f"the time asked for is off the path, which ends {times[-1] - now:.3f} s from now"
-        setpoint = interpolate(prediction, t, uncertainty)
-        if not setpoint.bound <= tolerance:
-            return f"the bound of {setpoint.bound:.2f} mm is above the tolerance of {tolerance:g} mm"
-        return setpoint
+        verdict = judge(prediction, time.time() + shift, t, tolerance, self._allow_simulated, uncertainty)
+        return f"{EXPIRED}: {self._silence}" if self._silence and isinstance(verdict, str) else verdict
 
     def why(self, target: str | None = None) -> str:
         """Why a target's newest prediction must not be acted on now; with no target, why nothing comes. Or ""."""

@@ -1,4 +1,4 @@
-"""Reads a position off a prediction's path."""
+"""The checks that stand between a prediction and a robot, and the position that passes them. No clock is read."""
 
 import math
 from bisect import bisect_right
@@ -8,6 +8,10 @@ from forebreath_client.frames import Frame
 from forebreath_client.messages import Prediction
 
 Vector = tuple[float, float, float]
+
+MAX_ISSUED_AHEAD_S = 0.02  # Beyond the offset's own uncertainty; more means that the clocks disagree.
+PATH_LEEWAY_S = 0.005  # A caller's "now" may be a moment older than a prediction that has just come in.
+EXPIRED = "the newest prediction has expired"
 
 
 class Setpoint(NamedTuple):
@@ -19,6 +23,33 @@ class Setpoint(NamedTuple):
     frame: Frame
     run: str
     epoch: int  # When `run` or `epoch` changes, the position may have jumped.
+
+
+def judge(
+    prediction: Prediction,
+    now: float,
+    t: float,
+    tolerance: float,
+    allow_simulated: bool = False,
+    clock_uncertainty: float = 0.0,
+) -> Setpoint | str:
+    """The setpoint at `t`, or the reason why there is none. `now` and `t` are on the service's clock."""
+    now += clock_uncertainty  # The latest that it can be.
+    if not prediction["valid"] or prediction["status"] != "ok":
+        return f"{prediction['status']}: {prediction['reason']}"
+    if not now <= prediction["valid_until"]:
+        return EXPIRED
+    if prediction["issued"] > now + MAX_ISSUED_AHEAD_S:
+        return "the newest prediction was issued in the future, so the clocks disagree"
+    if prediction["simulated"] and not allow_simulated:
+        return "the data are simulated, and that has not been allowed"
+    times = prediction["path"]["t"]
+    if not times[0] - PATH_LEEWAY_S <= t <= times[-1]:
+        return f"the time asked for is off the path, which runs from {times[0] - now:+.3f} to {times[-1] - now:+.3f} s"
+    setpoint = interpolate(prediction, t, clock_uncertainty)
+    if not setpoint.bound <= tolerance:
+        return f"the bound of {setpoint.bound:.2f} mm is above the tolerance of {tolerance:g} mm"
+    return setpoint
 
 
 def interpolate(prediction: Prediction, t: float, clock_uncertainty: float = 0.0) -> Setpoint:

@@ -14,6 +14,7 @@ MONITOR = "127.0.0.1:8570"
 VERSION = 1
 TRACKS = b"track/"
 PREDICTIONS = b"prediction/"
+USED = b"used/"
 STATUS = b"status/"
 
 MAX_MESSAGE_BYTES = 16 * 1024  # A measurement takes about 150 bytes and a prediction about 900.
