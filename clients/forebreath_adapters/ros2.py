@@ -1,0 +1,101 @@
+"""A ROS 2 node that publishes each usable prediction as a pose, in metres, and each target's status."""
+
+import re
+import threading
+import zlib
+from typing import Any, NamedTuple
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from rclpy.duration import Duration
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+
+from forebreath_adapters.gate import Gate, Notice, State
+from forebreath_client.messages import Prediction
+
+METRES_PER_MM = 1e-3
+NANOSECONDS = 10**9
+UNKNOWN_ANGLE_VARIANCE = 1e6  # rad². No orientation is measured, and a filter downstream must not believe one.
+FAREWELL_S = 0.5  # How long subscribers are given to acknowledge the last status.
+
+# The middleware itself discards a pose that has waited as long as a prediction can be valid.
+POSE_QOS = QoSProfile(depth=1, lifespan=Duration(seconds=0.25))
+STATUS_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+LEVELS: dict[State, bytes] = {
+    "ok": DiagnosticStatus.OK,
+    "warming_up": DiagnosticStatus.WARN,
+    "unreliable": DiagnosticStatus.ERROR,
+    "withheld": DiagnosticStatus.ERROR,
+    "stale": DiagnosticStatus.STALE,
+    "expired": DiagnosticStatus.STALE,
+    "shut_down": DiagnosticStatus.STALE,
+}
+
+
+class Topics(NamedTuple):
+    pose: Any
+    status: Any
+
+
+def topic_token(target: str) -> str:
+    """The target's name if ROS allows it. Otherwise its letters and digits, and a checksum to keep targets apart."""
+    token = "_".join(re.findall("[A-Za-z0-9]+", target))
+    if token == target and token[0].isalpha():
+        return token
+    return "_".join(filter(None, ["target", token, f"{zlib.crc32(target.encode()):08x}"]))
+
+
+def pose_message(prediction: Prediction, t: float, frame_id: str | None) -> Any:
+    message = PoseWithCovarianceStamped()
+    message.header.stamp.sec, message.header.stamp.nanosec = divmod(round(t * NANOSECONDS), NANOSECONDS)
+    message.header.frame_id = frame_id or f"patient_{prediction['frame'].lower()}"
+    point = message.pose.pose.position
+    point.x, point.y, point.z = (value * METRES_PER_MM for value in prediction["position"])
+    covariance = message.pose.covariance.reshape(6, 6)
+    covariance[:3, :3].flat = [value * METRES_PER_MM**2 for value in prediction["covariance"]]
+    covariance[3, 3] = covariance[4, 4] = covariance[5, 5] = UNKNOWN_ANGLE_VARIANCE
+    return message
+
+
+def status_message(notice: Notice) -> Any:
+    values = {"state": notice.state, "run": notice.run, "epoch": notice.epoch, "simulated": notice.simulated}
+    return DiagnosticStatus(
+        level=LEVELS[notice.state],
+        name=notice.target,
+        message=notice.reason,
+        hardware_id="forebreath",
+        values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+    )
+
+
+def run_bridge(gate: Gate, stop: threading.Event, *, frame_id: str | None, ros_arguments: list[str]) -> None:
+    """Returns when `stop` is set, having told the subscribers."""
+    rclpy.init(args=ros_arguments, signal_handler_options=SignalHandlerOptions.NO)
+    # The node only publishes, so it is never spun, and must offer no service that would go unanswered.
+    node = rclpy.create_node("forebreath", start_parameter_services=False)
+    topics: dict[str, Topics] = {}
+    try:
+        while not stop.is_set():
+            for item in gate.wait():
+                if isinstance(item, Notice):
+                    if item.target not in topics:
+                        topics[item.target] = _advertise(node, item.target)
+                    topics[item.target].status.publish(status_message(item))
+                else:
+                    topics[item["target"]].pose.publish(pose_message(item, gate.feed.local_time(item["t"]), frame_id))
+    finally:
+        for notice in gate.farewell():
+            topics[notice.target].status.publish(status_message(notice))
+            topics[notice.target].status.wait_for_all_acked(Duration(seconds=FAREWELL_S / len(topics)))
+        node.destroy_node()
+        rclpy.shutdown()
+
+
+def _advertise(node: Any, target: str) -> Topics:
+    base = f"~/{topic_token(target)}"
+    pose = node.create_publisher(PoseWithCovarianceStamped, f"{base}/pose", POSE_QOS)
+    status = node.create_publisher(DiagnosticStatus, f"{base}/status", STATUS_QOS)
+    node.get_logger().info(f"publishing {pose.topic_name} and {status.topic_name}")
+    return Topics(pose, status)

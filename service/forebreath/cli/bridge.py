@@ -1,0 +1,113 @@
+"""`forebreath bridge igtl` and `forebreath bridge ros2`."""
+
+import logging
+import math
+import signal
+import threading
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
+from forebreath.cli.options import CONTROL, INPUT, OUTPUT, Control, Input, Keys, Output
+from forebreath_client.errors import InputError
+
+IGTL_PORT = 18944
+
+app = typer.Typer(help="Pass predictions on to OpenIGTLink or ROS 2. Only usable predictions are passed on.")
+log = logging.getLogger(__name__)
+
+Target = Annotated[str | None, typer.Option(metavar="NAME", help="Only this target.  [default: every target]")]
+Tolerance = Annotated[
+    float,
+    typer.Option(metavar="MM", show_default=False, help="Withhold predictions with a larger bound than this."),
+]
+AllowSimulated = Annotated[
+    bool, typer.Option("--allow-simulated", help="Also pass on predictions made from simulated data.")
+]
+
+
+def _start() -> threading.Event:
+    """Turns on the log, and gives an event that Ctrl-C or SIGTERM sets."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+@app.command()
+def igtl(
+    port: Annotated[int, typer.Option(metavar="N", help="The port to listen on.")] = IGTL_PORT,
+    host: Annotated[str, typer.Option(metavar="IP", help="The address to listen on.")] = "127.0.0.1",
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="IP", help="A client's address or subnet; repeatable. Required beyond loopback."),
+    ] = None,
+    target: Target = None,
+    tolerance: Tolerance = math.inf,
+    allow_simulated: AllowSimulated = False,
+    take: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DEVICE=TARGET/STREAM", help="Use this device's TRANSFORMs as measurements; repeatable."),
+    ] = None,
+    arrival_delay: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="Ignore the tracker's stamps: a sample was taken this long before it arrived."),
+    ] = None,
+    input: Input = INPUT,
+    output: Output = OUTPUT,
+    control: Control = CONTROL,
+    keys: Keys = None,
+) -> None:
+    """Serve predictions over OpenIGTLink, as TRANSFORMs in RAS."""
+    from forebreath_adapters.gate import Gate
+    from forebreath_adapters.igtl.bridge import run_bridge
+    from forebreath_adapters.igtl.server import Server
+    from forebreath_adapters.igtl.tracker import Tracker, parse_routes
+    from forebreath_adapters.listener import Listener
+    from forebreath_client import Feed, Publisher
+
+    routes = parse_routes(take or [])
+    with ExitStack() as stack:
+        listener = stack.enter_context(Listener(host, port, allow or []))
+        feed = Feed(target, output=output, control=control, keys=keys, allow_simulated=allow_simulated)
+        gate = Gate(stack.enter_context(feed), tolerance)
+        on_transform = None
+        if routes:
+            publisher = Publisher(*next(iter(routes.values())), frame="RAS", input=input, control=control, keys=keys)
+            on_transform = Tracker(stack.enter_context(publisher), routes, arrival_delay).take
+        stop = _start()
+        server = stack.enter_context(Server(listener, on_transform))
+        log.info("Serving OpenIGTLink on %s port %d", listener.host, listener.port)
+        run_bridge(gate, server, stop)
+
+
+@app.command()
+def ros2(
+    ros_arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- --ros-args ...]", help="Passed to ROS, to remap names.")
+    ] = None,
+    frame_id: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The poses' frame_id.  [default: patient_lps or patient_ras]")
+    ] = None,
+    target: Target = None,
+    tolerance: Tolerance = math.inf,
+    allow_simulated: AllowSimulated = False,
+    output: Output = OUTPUT,
+    control: Control = CONTROL,
+    keys: Keys = None,
+) -> None:
+    """Publish predictions as ROS 2 poses, in metres."""
+    from forebreath_adapters.gate import Gate
+    from forebreath_client import Feed
+
+    try:
+        from forebreath_adapters.ros2 import run_bridge
+    except ImportError as error:
+        raise InputError(
+            f"ROS 2 cannot be loaded ({error}). Source its setup.bash, and run forebreath on the Python that ROS uses"
+        ) from None
+
+    with Feed(target, output=output, control=control, keys=keys, allow_simulated=allow_simulated) as feed:
+        run_bridge(Gate(feed, tolerance), _start(), frame_id=frame_id, ros_arguments=ros_arguments or [])

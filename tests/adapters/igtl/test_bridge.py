@@ -1,0 +1,164 @@
+import socket
+import subprocess
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgpack
+import numpy as np
+import pyigtl
+import pytest
+import zmq
+
+from support.programs import FOREBREATH, Program, require
+from support.scripted import HORIZON, ScriptedService, invalid
+from support.service import Service, breath, breathing, free_address, free_port, wait_for
+
+HEADERS = Path("/usr/include/openigtlink")
+OFFSET_S = 1000.0  # The service's clock is not the bridge's.
+
+
+@pytest.fixture(scope="module")
+def peer(tmp_path_factory):
+    if not HEADERS.is_dir():
+        pytest.skip("libopenigtlink-dev is not installed")
+    program = tmp_path_factory.mktemp("igtl") / "peer"
+    source = Path(__file__).with_name("peer.cpp")
+    subprocess.run([require("g++"), f"-I{HEADERS}", source, "-lOpenIGTLink", "-o", program], check=True)
+    return program
+
+
+@contextmanager
+def start_bridge(service, *arguments):
+    port = free_port()
+    addresses = ["--output", service.output, "--control", service.control]
+    with Program(*FOREBREATH, "bridge", "igtl", "--port", port, *addresses, *arguments) as bridge:
+        bridge.expect("Serving OpenIGTLink")
+        bridge.port = port
+        yield bridge
+
+
+@pytest.fixture(scope="module")
+def running():
+    with ScriptedService(OFFSET_S) as service, start_bridge(service, "--tolerance", 2.5) as bridge:
+        yield service, bridge
+
+
+@pytest.fixture
+def scene(running, peer):
+    """The library's client, once it has received a TRANSFORM for `liver`."""
+    service, bridge = running
+    service.reset()
+    service.targets["liver"] = {}
+    with Program(peer, bridge.port) as client:
+        client.expect("TRANSFORM\tliver")
+        yield service, bridge, client
+
+
+def test_the_library_reads_a_status_then_ras_transforms_stamped_with_the_predicted_time(scene):
+    *_, client = scene
+    first = next(index for index, line in enumerate(client.lines()) if line.startswith("TRANSFORM"))
+    assert client.lines()[first - 1].split("\t")[3:] == ["1", "0", "ok", "run first, epoch 0"]
+
+    before = time.time()
+    stamps = lambda: [float(line.split("\t")[2]) for line in client.lines() if "TRANSFORM" in line]  # noqa: E731
+    wait_for(lambda: stamps()[-1] > before + HORIZON)
+    assert stamps()[-1] < time.time() + HORIZON + 0.05
+    assert client.lines()[first].split("\t")[3].split() == "1 0 0 -10 0 1 0 20 0 0 1 103.5".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize(
+    ("changes", "status"),
+    [
+        (invalid("warming_up", "too few"), "13\t0\twarming_up\twarming_up: too few"),
+        (invalid("unreliable", "streams disagree"), "2\t0\tunreliable\tunreliable: streams disagree"),
+        (invalid("stale", "no stream"), "7\t0\tstale\tstale: no stream"),
+        ({"valid_until": 0.0}, "7\t0\texpired"),
+        ({"simulated": True}, "15\t0\twithheld\tthe data are simulated"),
+        ({"bound": 2.6}, "15\t0\twithheld\tthe bound of 2.6"),
+        ({"v": 2}, "15\t0\twithheld\tthe newest prediction cannot be read"),
+    ],
+)
+def test_an_unusable_position_is_never_sent_and_the_status_says_why(scene, changes, status):
+    service, _, client = scene
+    seen = len(client.lines())
+    service.targets["liver"] = changes | {"position": [666.0, 0.0, 0.0]}
+    client.expect(status, seen)
+    service.targets["liver"] = {"position": [0.0, 0.0, 7.0]}
+    client.expect("0 0 1 7 ")
+    assert "-666" not in client.output()
+
+
+def test_says_when_the_service_falls_silent_and_when_the_position_may_jump(scene):
+    service, _, client = scene
+    seen = len(client.lines())
+    service.frozen = True
+    client.expect("7\t0\texpired", seen)
+    service.targets["liver"], service.frozen = {"epoch": 4, "position": [0.0, 0.0, 7.0]}, False
+    client.expect("0 0 1 7 ")
+    assert client.output().index("1\t4\tok") < client.output().index("0 0 1 7 ")
+
+
+def test_stalled_and_garbled_clients_are_dropped_and_hold_up_nobody(scene):
+    service, bridge, client = scene
+    with socket.socket() as stalled, socket.create_connection(("127.0.0.1", bridge.port)) as garbled:
+        stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+        stalled.connect(("127.0.0.1", bridge.port))
+        garbled.sendall(b"x" * 100)
+        bridge.expect("dropped a client: header version")
+        service.targets = {f"target{index}": {} for index in range(40)} | service.targets
+        bridge.expect("stopped reading")
+        client.expect("TRANSFORM\tliver", len(client.lines()))
+
+
+def test_takes_the_named_devices_transforms_as_measurements(peer):
+    address = free_address()
+    with ScriptedService() as service, zmq.Context() as context, context.socket(zmq.SUB) as tracks:
+        tracks.bind(address)
+        tracks.subscribe(b"")
+        port, addresses = free_port(), ["--input", address, *service.arguments]
+        with Program(*FOREBREATH, "bridge", "igtl", "--port", port, "--take", "probe=liver/em", *addresses) as bridge:
+            wait_for(lambda: not tracks.poll(10) and "Serving" in bridge.output(), what=bridge.output)
+            with Program(peer, port):
+                assert tracks.poll(30_000), bridge.output()
+                topic, payload = tracks.recv_multipart()
+    measurement = msgpack.unpackb(payload)
+    assert topic == b"track/liver/"
+    assert [measurement[key] for key in ("stream", "frame", "position")] == ["em", "RAS", [1.5, -2.5, 30]]
+    assert measurement["t"] == pytest.approx(1_800_000_000.25, abs=0.05)
+
+
+class PyigtlClient(pyigtl.OpenIGTLinkClient):
+    close = pyigtl.OpenIGTLinkClient.stop
+
+
+def test_pyigtl_follows_the_real_service_and_clients_hear_of_a_shutdown(peer):
+    with (
+        Service(predictor="linear") as service,
+        breathing(service, simulated=True),
+        start_bridge(service, "--allow-simulated") as bridge,
+        Program(peer, bridge.port) as other,
+    ):
+        with closing(PyigtlClient(port=bridge.port)) as client:
+            message = client.wait_for_message("liver", timeout=60)
+        assert message.matrix[:3, 3] == pytest.approx(np.multiply(breath(message.timestamp), [-1, -1, 1]), abs=1.5)
+        other.expect("simulated")
+        assert bridge.stop() == 0
+        assert other.process.wait(30) == 0
+        assert "19\t0\tshut_down" in other.lines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--host", "0.0.0.0"], "needs --allow"),
+        (["--take", "probe"], "DEVICE=TARGET/STREAM"),
+        (["--take", "a=liver/em", "--take", "b=liver/em"], "repeats"),
+        (["--tolerance", "nan"], "--tolerance"),
+    ],
+)
+def test_a_mistake_gets_one_line(cli, arguments, cause):
+    addresses = ["--input", free_address(), "--output", free_address(), "--control", free_address()]
+    status, _, error = cli("bridge", "igtl", "--port", free_port(), *addresses, *arguments)
+    assert (status, error.count("\n")) == (2, 1)
+    assert cause in error

@@ -1,0 +1,112 @@
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support.programs import Program, require
+from support.scripted import COVARIANCE, HORIZON, ScriptedService, invalid
+from support.service import wait_for
+
+ROOT = Path(__file__).parents[3]
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    """Discovery uses multicast, so the nodes get a network of their own, and reach the service through files."""
+    python = os.environ.get("FOREBREATH_TEST_ROS2_PYTHON") or pytest.skip("no ROS 2 (see .ci/peers/ros2.sh)")
+    folder = tmp_path_factory.mktemp("ros")
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(ROOT / "service"), str(ROOT / "clients")]),
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        "FASTDDS_BUILTIN_TRANSPORTS": "UDPv4",  # Shared memory would reach beyond the namespace.
+        "ROS_HOME": str(folder),
+    }
+    private = [require("unshare"), "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    with ScriptedService(1000.0, f"ipc://{folder}/output", f"ipc://{folder}/control") as service:
+        bridge = [
+            python,
+            "-m",
+            "forebreath",
+            "bridge",
+            "ros2",
+            *service.arguments,
+            "--",
+            "--ros-args",
+            "-r",
+            "__ns:=/lab",
+        ]
+        with Program(*private, python, Path(__file__).with_name("listener.py"), *bridge, env=environment) as node:
+            try:
+                yield service, node
+            finally:
+                node.stop()
+
+
+@pytest.fixture
+def scene(running):
+    service, node = running
+    service.reset()
+    service.targets["liver"] = {}
+    node.expect('"position": [0.01, ', len(node.lines()))
+    return service, node
+
+
+def test_a_pose_is_in_metres_and_stamped_with_the_predicted_time(scene):
+    _, node = scene
+    before = time.time()
+    poses = lambda: [json.loads(line) for line in node.lines() if '"position"' in line]  # noqa: E731
+    wait_for(lambda: poses()[-1]["t"] > before + HORIZON)
+    pose = poses()[-1]
+    assert pose["t"] < time.time() + HORIZON + 0.05
+    assert pose["position"] == pytest.approx([0.010, -0.020, 0.1035])
+    assert (pose["frame"], pose["w"]) == ("patient_lps", 1)
+    covariance = np.reshape(pose["covariance"], (6, 6))
+    assert covariance[:3, :3].ravel() == pytest.approx(np.array(COVARIANCE) / 1e6)
+    assert np.diag(covariance)[3:].min() >= 1e3
+    assert json.loads(node.expect('"state": "ok"'))["level"] == 0
+
+
+@pytest.mark.parametrize(
+    ("changes", "state", "level"),
+    [
+        (invalid("warming_up", "too few"), "warming_up", 1),
+        (invalid("unreliable", "streams disagree"), "unreliable", 2),
+        ({"simulated": True}, "withheld", 2),
+        ({"valid_until": 0.0}, "expired", 3),
+    ],
+)
+def test_an_unusable_position_is_never_published_and_the_status_says_why(scene, changes, state, level):
+    service, node = scene
+    service.targets["liver"] = changes | {"position": [500.0, 0.0, 0.0]}
+    status = json.loads(node.expect(f'"state": "{state}"', len(node.lines()) - 1))
+    assert (status["level"], status["target"]) == (level, "liver")
+    assert changes.get("reason", "") in status["reason"]
+    service.targets["liver"] = {}
+    node.expect('"position"', len(node.lines()))
+    assert '"position": [0.5' not in node.output()
+
+
+def test_a_name_that_ros_forbids_gets_a_topic_of_its_own(scene):
+    service, node = scene
+    service.targets |= {"left lung": {}, "left-lung": {}, "肝": {}, "7": {}}
+    wait_for(lambda: len({line.split()[-1] for line in node.lines() if "/forebreath/target_" in line}) == 4)
+    node.expect("/lab/forebreath/target_left_lung_")
+
+
+def test_says_when_it_shuts_down(scene):
+    _, node = scene
+    node.process.send_signal(signal.SIGUSR1)
+    assert json.loads(node.expect('"state": "shut_down"'))["level"] == 3
+    assert "Traceback" not in node.output()
+
+
+def test_without_ros_it_says_what_to_do(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "rclpy", None)
+    status, _, error = cli("bridge", "ros2")
+    assert status == 2
+    assert "setup.bash" in error
