@@ -17,9 +17,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from forebreath.monitor.address import listen
 from forebreath.monitor.broadcast import Broadcast
 from forebreath.monitor.snapshots import Snapshots
-from forebreath_client import wire
 from forebreath_client.control import Control, Unreachable
 from forebreath_client.errors import InputError
 from forebreath_client.keys import KeyPath
@@ -92,20 +92,6 @@ def build_app(broadcast: Broadcast, host: str, control: str, keys: KeyPath | Non
     return Starlette(routes=routes, middleware=[Middleware(HostCheck, names)])
 
 
-def listen(address: str) -> tuple[str, socket.socket]:
-    try:
-        parts = urlsplit(f"//{address}")
-        host, port = parts.hostname, parts.port
-    except ValueError:
-        host = port = None
-    if not host or port is None:
-        raise InputError(f"the monitor's address must be HOST:PORT, such as {wire.MONITOR}, not {address!r}")
-    try:
-        return host, socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise InputError(f"the monitor cannot listen on {address}: {error.strerror}") from None
-
-
 class _Server(uvicorn.Server):
     """Ends the event streams when told to stop, since uvicorn would wait for them."""
 
@@ -118,11 +104,10 @@ class _Server(uvicorn.Server):
 
 def run_monitor(address: str, output: str, control: str, keys: KeyPath | None) -> None:
     """Serves on `address`, which is HOST:PORT, until SIGTERM or SIGINT."""
-    host, listener = listen(address)
-    with listener:
+    with listen(address) as listener:
         broadcast = Broadcast(lambda: Snapshots(output, control, keys))
         config = uvicorn.Config(
-            build_app(broadcast, host, control, keys),
+            build_app(broadcast, address.rpartition(":")[0], control, keys),
             headers=HEADERS,
             server_header=False,
             proxy_headers=False,

@@ -61,10 +61,13 @@ class Snapshots:
         status = self._feed.status
         if status is None:
             return {"alive": False} if time.monotonic() - self._started > SILENCE_S else None
+        on_cards = tuple(f"'{name}' is " for name in status["targets"])
         return {
             "alive": True,
             "now": time.time() - self._feed.local_time(0),
-            **{key: status[key] for key in ("run", "horizon", "frame", "problems")},
+            "horizon": status["horizon"],
+            "frame": status["frame"],
+            "problems": [problem for problem in status["problems"] if not problem.startswith(on_cards)],
             "targets": [
                 self._describe(name, report, [_point(each, status["frame"]) for each in measurements[name]])
                 for name, report in status["targets"].items()
@@ -94,6 +97,7 @@ class Snapshots:
             status = "expired"
         elif prediction and prediction["status"] != "ok":
             status, reason = prediction["status"], prediction["reason"]
+        tracking = status in ("ok", "unreliable")
         return {
             "name": name,
             "status": status,
@@ -101,7 +105,8 @@ class Snapshots:
             "prediction": shown,
             "epoch": prediction and prediction["epoch"],
             "simulated": prediction and prediction["simulated"],
-            "error": report["error"] if status in ("ok", "unreliable") else None,
+            "error": report["error"] if tracking else None,
+            "bound": prediction["bound"] if prediction and tracking else None,
             "retrainings": report["retrainings"],
             "streams": [{"name": stream, **details} for stream, details in report["streams"].items()],
             "measurements": points,

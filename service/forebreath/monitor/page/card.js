@@ -88,7 +88,7 @@ export class Card {
     this.#showStatus(target.status, target.reason);
     this.#part(".simulated").hidden = !target.simulated;
     this.#showFigure(".error", target.error);
-    this.#showFigure(".bound", target.prediction?.bound);
+    this.#showFigure(".bound", target.bound);
     this.#showStreams(target.streams);
   }
 

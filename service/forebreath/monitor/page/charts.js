@@ -25,7 +25,7 @@ function extent(values) {
 
 export class History {
   predictions = []; // { t, position, bound }, with no position while the prediction is not usable
-  errors = []; // { t, error }
+  errors = []; // { t, error, bound }
   measurements = []; // { t, stream, position }
   retrainings = []; // { t }
   #retrainingCount = Infinity;
@@ -37,7 +37,7 @@ export class History {
     }
     if (target.prediction) this.predictions.push({ ...target.prediction, epoch: target.epoch });
     if (now - this.errors.at(-1)?.t > GAP_S) this.errors.push({ t: now });
-    this.errors.push({ t: now, error: target.error });
+    this.errors.push({ t: now, error: target.error, bound: target.bound });
     this.measurements.push(...target.measurements);
     if (target.retrainings > this.#retrainingCount) this.retrainings.push({ t: now });
     this.#retrainingCount = target.retrainings ?? Infinity;
@@ -68,6 +68,7 @@ function figure(timeLabel) {
     x_axis_label: timeLabel,
     min_border_left: Math.round(3.6 * rem),
     min_border_top: Math.round(0.6 * rem),
+    min_border_bottom: Math.round(2 * rem),
     background_fill_color: null,
     border_fill_color: null,
     outline_line_color: null,
@@ -107,27 +108,25 @@ export class Charts {
       return (this.#sources[name] = new Bokeh.ColumnDataSource({ data }));
     };
     const x = field("t");
-    const predicted = source("predictions", "position", "bound");
     const blue = colour("prediction");
 
     this.position = figure(null);
     this.position.patches({
       xs: x, ys: field("y"), source: source("band", "y"), fill_color: blue, fill_alpha: 0.28, line_color: null,
     });
-    this.position.line({ x, y: field("position"), source: predicted, line_color: blue, line_width: 3 });
     this.position.scatter({
       x, y: field("y"), marker: field("marker"), size: field("size"), fill_color: field("color"), line_color: null,
       source: source("measurements", "y", "marker", "size", "color"),
     });
+    this.position.line({ x, y: field("y"), source: source("predictions", "y"), line_color: blue, line_width: 3 });
 
     this.accuracy = figure("seconds from now");
     this.accuracy.add_layout(new Bokeh.Span({
       location: TOLERANCE_MM, dimension: "width", line_color: colour("warning"), line_dash: "dashed", line_width: 2,
     }));
-    this.accuracy.line({ x, y: field("bound"), source: predicted, line_color: blue, line_width: 2 });
-    this.accuracy.line({
-      x, y: field("error"), source: source("errors", "error"), line_color: colour("error"), line_width: 3,
-    });
+    const errors = source("errors", "error", "bound");
+    this.accuracy.line({ x, y: field("bound"), source: errors, line_color: blue, line_width: 2 });
+    this.accuracy.line({ x, y: field("error"), source: errors, line_color: colour("error"), line_width: 3 });
     this.accuracy.scatter({
       x, y: field("y"), source: source("retrainings", "y"), marker: "inverted_triangle", size: 18,
       fill_color: colour("retrained"), line_color: null,
@@ -150,6 +149,7 @@ export class Charts {
     const position = predictions.map((row) => row.position?.[axis] ?? NaN);
     const bound = predictions.map((row) => row.bound ?? NaN);
     const error = errors.map((row) => row.error ?? NaN);
+    const radius = errors.map((row) => row.bound ?? NaN);
 
     // One outline for each unbroken stretch of usable predictions.
     const stretches = [[]];
@@ -166,9 +166,9 @@ export class Charts {
 
     const [low, high] = extent([...y, ...band.flat()]);
     fit(this.position.y_range, low, high, 0.1 * (high - low) + 0.5);
-    fit(this.accuracy.y_range, 0, 1.15 * extent([TOLERANCE_MM, ...bound, ...error])[1], 0.6);
+    fit(this.accuracy.y_range, 0, 1.15 * extent([TOLERANCE_MM, ...radius, ...error])[1], 0.6);
 
-    this.#sources.predictions.data = { t, position, bound };
+    this.#sources.predictions.data = { t, y: position };
     this.#sources.band.data = { t: outlines.map((outline) => outline.map(([time]) => time)), y: band };
     this.#sources.measurements.data = {
       t: times(measured),
@@ -177,7 +177,7 @@ export class Charts {
       color: indices.map((index) => mark(index).color),
       size: indices.map((index) => (streams[index]?.rate > 5 ? 6 : 15)),
     };
-    this.#sources.errors.data = { t: times(errors), error };
+    this.#sources.errors.data = { t: times(errors), error, bound: radius };
     const top = 0.9 * this.accuracy.y_range.end;
     this.#sources.retrainings.data = { t: times(retrainings), y: retrainings.map(() => top) };
   }
