@@ -8,25 +8,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.programs import Program, require
+from support.programs import Program
+from support.ros2 import PRIVATE_NETWORK, ros_environment
 from support.scripted import COVARIANCE, HORIZON, ScriptedService, invalid
 from support.service import wait_for
 
-ROOT = Path(__file__).parents[3]
+LISTENER = Path(__file__).with_name("listener.py")
 
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    """Discovery uses multicast, so the nodes get a network of their own, and reach the service through files."""
     python = os.environ.get("FOREBREATH_TEST_ROS2_PYTHON") or pytest.skip("no ROS 2 (see .ci/peers/ros2.sh)")
     folder = tmp_path_factory.mktemp("ros")
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join([str(ROOT / "service"), str(ROOT / "clients")]),
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-        "FASTDDS_BUILTIN_TRANSPORTS": "UDPv4",  # Shared memory would reach beyond the namespace.
-        "ROS_HOME": str(folder),
-    }
-    private = [require("unshare"), "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     with ScriptedService(1000.0, f"ipc://{folder}/output", f"ipc://{folder}/control") as service:
         bridge = [
             python,
@@ -40,7 +33,7 @@ def running(tmp_path_factory):
             "-r",
             "__ns:=/lab",
         ]
-        with Program(*private, python, Path(__file__).with_name("listener.py"), *bridge, env=environment) as node:
+        with Program(*PRIVATE_NETWORK, python, LISTENER, *bridge, env=ros_environment(folder)) as node:
             try:
                 yield service, node
             finally:
