@@ -13,6 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from forebreath_adapters.gate import Gate, Notice, State
+from forebreath_client.errors import InputError
 from forebreath_client.messages import Prediction
 
 METRES_PER_MM = 1e-3
@@ -20,7 +21,7 @@ NANOSECONDS = 10**9
 UNKNOWN_ANGLE_VARIANCE = 1e6  # rad². No orientation is measured, and a filter downstream must not believe one.
 FAREWELL_S = 0.5  # How long subscribers are given to acknowledge the last status.
 
-# The middleware itself discards a pose that has waited as long as a prediction can be valid.
+# A pose is not sent again once it is as old as a prediction can be valid. A subscriber's queue is its own affair.
 POSE_QOS = QoSProfile(depth=1, lifespan=Duration(seconds=0.25))
 STATUS_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 LEVELS: dict[State, bytes] = {
@@ -72,7 +73,12 @@ def status_message(notice: Notice) -> Any:
 
 def run_bridge(gate: Gate, stop: threading.Event, *, frame_id: str | None, ros_arguments: list[str]) -> None:
     """Returns when `stop` is set, having told the subscribers."""
-    rclpy.init(args=ros_arguments, signal_handler_options=SignalHandlerOptions.NO)
+    if ros_arguments and ros_arguments[0] != "--ros-args":
+        raise InputError(f"unexpected argument {ros_arguments[0]!r}. Arguments for ROS follow '-- --ros-args'")
+    try:
+        rclpy.init(args=ros_arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f"ROS 2 refused to start ({type(error).__name__}): {error}") from None
     # The node only publishes, so it is never spun, and must offer no service that would go unanswered.
     node = rclpy.create_node("forebreath", start_parameter_services=False)
     topics: dict[str, Topics] = {}

@@ -75,9 +75,17 @@ void subscribe(const Options& options) {
   }
 }
 
+// Two instants, each as the steady clock, the wall clock and the steady clock again.
+void compare_instants() {
+  for (detail::Instant a, b; std::cin >> a.before >> a.wall >> a.after >> b.before >> b.wall >> b.after;) {
+    std::printf("%d\n", b.jumped_since(a));
+  }
+}
+
 int main(int, char** argv) {
   const std::string mode = argv[1];
   if (mode == "judge") judge_messages();
+  if (mode == "jump") compare_instants();
   if (mode == "follow") follow_script();
   if (mode == "subscribe") subscribe({argv[2], argv[3], argv[4], false});
 }

@@ -83,6 +83,16 @@ def test_the_follower_moves_as_the_python_one_does(build):
     assert moved == pytest.approx(np.array(expected), abs=1e-9)
 
 
+def test_a_stepped_clock_is_told_from_an_interrupted_thread(build):
+    later = {
+        (11, 1001, 11): "0",
+        (11, 1001.2, 11.3): "0",  # Interrupted for 0.3 s between its readings.
+        (11, 1001.01, 11): "1",
+        (11, 1000.99, 11): "1",
+    }
+    assert converse(build, "jump", [(10, 1000, 10, *instant) for instant in later]) == list(later.values())
+
+
 @contextmanager
 def subscriber(build, service, keys=""):
     """Gives a function that asks `at` until its answer holds some text, and gives the time and the answer's words."""

@@ -11,14 +11,18 @@ import pytest
 from support.programs import Program
 from support.ros2 import PRIVATE_NETWORK, ros_environment
 from support.scripted import COVARIANCE, HORIZON, ScriptedService, invalid
-from support.service import wait_for
+from support.service import free_address, wait_for
 
 LISTENER = Path(__file__).with_name("listener.py")
 
 
 @pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    python = os.environ.get("FOREBREATH_TEST_ROS2_PYTHON") or pytest.skip("no ROS 2 (see .ci/peers/ros2.sh)")
+def python():
+    return os.environ.get("FOREBREATH_TEST_ROS2_PYTHON") or pytest.skip("no ROS 2 (see .ci/peers/ros2.sh)")
+
+
+@pytest.fixture(scope="module")
+def running(python, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ros")
     with ScriptedService(1000.0, f"ipc://{folder}/output", f"ipc://{folder}/control") as service:
         bridge = [
@@ -98,8 +102,16 @@ def test_says_when_it_shuts_down(scene):
     assert "Traceback" not in node.output()
 
 
+@pytest.mark.parametrize("arguments", [["liver"], ["--", "--ros-args", "--bogus"]])
+def test_a_wrong_argument_gets_one_line(python, tmp_path, arguments):
+    command = [*PRIVATE_NETWORK, python, "-m", "forebreath", "bridge", "ros2", *arguments]
+    with Program(*command, env=ros_environment(tmp_path)) as bridge:
+        assert bridge.process.wait(60) == 2
+        assert [arguments[-1] in line for line in bridge.lines()] == [True]
+
+
 def test_without_ros_it_says_what_to_do(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "rclpy", None)
-    status, _, error = cli("bridge", "ros2")
+    status, _, error = cli("bridge", "ros2", "--output", free_address(), "--control", free_address())
     assert status == 2
     assert "setup.bash" in error
