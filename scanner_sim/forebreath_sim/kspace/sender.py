@@ -1,0 +1,65 @@
+"""Plays a simulated scan as a scanner does, to an MRD server in real time, or saves it as an MRD file."""
+
+import socket
+import time
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import ismrmrd
+
+from forebreath_client.errors import InputError
+from forebreath_sim.kspace.scan import SimulatedScan
+
+PATIENCE_S = 10.0  # For the server to connect, to take more data, and to answer the close message.
+SAVED_TOGETHER = 256  # Spokes.
+FILE_TIME_OF_DAY_S = 12 * 3600.0
+
+
+def connect(address: str) -> socket.socket:
+    """To HOST:PORT."""
+    host, _, port = address.removeprefix("tcp://").rpartition(":")
+    if not host or not port.isdecimal() or not 0 < int(port[:6]) < 2**16:
+        raise InputError(f"--scanner takes HOST:PORT, such as 127.0.0.1:9002, not {address!r}")
+    try:
+        connection = socket.create_connection((host.strip("[]"), int(port)), PATIENCE_S)
+    except OSError as error:
+        raise InputError(
+            f"no MRD server at {address} ({error.strerror or error}); start 'forebreath scanner'"
+        ) from None
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
+def compile_kernel(scan: SimulatedScan) -> None:
+    """So that the first spokes are not late."""
+    next(scan.spokes(), None)
+
+
+def send(scan: SimulatedScan, connection: socket.socket, start: float, delay: float = 0.0) -> None:
+    """The first spoke is acquired at the Unix time `start`, and each is sent `delay` seconds after it is acquired."""
+    origin = start + delay - time.time() + time.monotonic()
+    try:
+        with connection.makefile("wb", 2**20) as stream, ismrmrd.ProtocolSerializer(stream) as serializer:
+            serializer.serialize(ismrmrd.ConfigFile("forebreath"))
+            serializer.serialize(scan.header())
+            for t, spoke in scan.spokes(time_of_day=start):
+                time.sleep(max(origin + t - time.monotonic(), 0))
+                serializer.serialize(spoke)
+                stream.flush()
+    except OSError as error:
+        raise InputError(f"the MRD server stopped taking spokes ({error.strerror or error}); see its log") from None
+    with suppress(OSError):
+        connection.recv(2)  # Its close message.
+
+
+def save(scan: SimulatedScan, path: Path) -> None:
+    """As HDF5. An existing file is refused, since it may be a real scan."""
+    path.touch(exist_ok=False)
+    spokes = (spoke for _, spoke in scan.spokes(FILE_TIME_OF_DAY_S))
+    with ismrmrd.File(str(path), "w") as file:
+        dataset = file["dataset"]
+        dataset.header = scan.header()
+        dataset.acquisitions = list(islice(spokes, SAVED_TOGETHER))
+        while block := list(islice(spokes, SAVED_TOGETHER)):
+            dataset.acquisitions.extend(block)

@@ -1,0 +1,91 @@
+"""Reads the two tables of `forebreath calibrate`. Unlike a waveform's, their times keep their origin."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from forebreath_adapters.calibration import MIN_SAMPLES, Array, Series
+from forebreath_client.errors import InputError
+from forebreath_client.messages import MAX_POSITION_MM, MAX_TIME_S, MAX_WINDOW_S
+from forebreath_sim.readers.formats import RawTrace, column_factor, read_trace
+from forebreath_sim.readers.options import ReadOptions
+from forebreath_sim.readers.table import Table
+from forebreath_sim.readers.units import TIME
+
+MAX_STREAMS = 16
+
+Streams = dict[str, tuple[Series, Array]]  # By name, which may be "": the samples and their windows.
+
+
+def _named_axes(table: Table, count: int) -> list[int] | None:
+    named = [axis for axis, name in enumerate("xyz") if table.find(name) is not None]
+    return [0, 1, 2] if count == 3 else named if len(named) == count else None
+
+
+def _filled(trace: RawTrace) -> tuple[Array, np.ndarray]:
+    """The positions, with zeros for an axis that is always empty, and which rows are complete."""
+    positions = np.where(np.isnan(trace.positions).all(axis=0), 0, trace.positions)
+    complete = (np.abs(trace.t) <= MAX_TIME_S) & (np.abs(positions) <= MAX_POSITION_MM).all(axis=1)
+    if complete.sum() < MIN_SAMPLES:
+        raise InputError(f"{trace.table.path}: {complete.sum()} complete rows are too few; {MIN_SAMPLES} are needed")
+    return positions, complete
+
+
+def read_streams(path: Path, target: str | None) -> Streams:
+    trace = read_trace(path, ReadOptions())
+    table = trace.table
+    positions, rows = _filled(trace)
+    count = positions.shape[1]
+    positions = positions @ np.eye(3)[_named_axes(table, count) or list(range(count))]
+
+    def labels(name: str) -> np.ndarray:
+        column = table.find(name)
+        return np.array([""] * len(rows) if column is None else table.text(column), dtype=object)
+
+    targets, streams = labels("target"), labels("stream")
+    present = sorted(set(targets[rows]))
+    if (target is None and len(present) > 1) or target not in (None, *present):
+        raise InputError(f"{path}: choose --target from {', '.join(map(repr, present[:MAX_STREAMS]))}")
+    rows &= targets == (target or present[0])
+    windows = np.zeros(len(rows))
+    if (column := table.find("window")) is not None:
+        windows = np.nan_to_num(table.numbers(column)) * (column_factor(table, column, TIME, None) or 1)
+    if not ((windows >= 0) & (windows <= MAX_WINDOW_S)).all():
+        raise InputError(f"{path}: a window must be from 0 to {MAX_WINDOW_S:g} s")
+    names = sorted(set(streams[rows]))
+    if len(names) > MAX_STREAMS:
+        raise InputError(f"{path}: more than {MAX_STREAMS} streams")
+    chosen = {name: rows & (streams == name) for name in names}
+    return {name: (Series(trace.t[own], positions[own]), windows[own]) for name, own in chosen.items()}
+
+
+def read_reference(path: Path, options: ReadOptions, axes: str | None, streams: Streams) -> tuple[Series, list[str]]:
+    """In the track's axes, with what the user should be told."""
+    trace = read_trace(path, options)
+    positions, complete = _filled(trace)
+    rows, notes, count = np.flatnonzero(complete), list(trace.notes), positions.shape[1]
+    steps = np.diff(trace.t[rows], prepend=-np.inf)
+    if (steps < 0).any():
+        raise InputError(f"{path}, line {trace.table.lines[rows[np.argmax(steps < 0)]]}: the time goes backwards")
+    rows = rows[steps > 0]
+    if len(rows) < max(MIN_SAMPLES, len(steps) / 2):
+        raise InputError(f"{path}: most times repeat, so they are too coarse to measure a delay")
+
+    if axes is not None:
+        parts = axes.lower().replace(" ", "").split(",")
+        if not all(re.fullmatch("[+-]?[xyz]", part) for part in parts) or not (
+            len({part[-1] for part in parts}) == len(parts) == count
+        ):
+            raise InputError(f"--axes needs a different one of x, y and z for each of the reference's {count} columns")
+        mapping = np.array([np.eye(3)["xyz".index(part[-1])] * (-1 if part[0] == "-" else 1) for part in parts])
+    elif count == 1:
+        # A one-axis platform calls its axis x, whichever way it lies.
+        axis = int(np.argmax(sum(series.positions.var(axis=0) for series, _ in streams.values())))
+        mapping = np.eye(3)[[axis]]
+        notes.append(f"The reference's one axis is taken as +{'xyz'[axis]}, along which the track moves most (--axes).")
+    elif named := _named_axes(trace.table, count):
+        mapping = np.eye(3)[named]
+    else:
+        raise InputError(f"{path}: say which patient axes its two columns are, such as --axes y,z")
+    return Series(trace.t[rows], positions[rows] @ mapping), notes

@@ -1,0 +1,155 @@
+"""What `simulate --kspace` and `demo --kspace` do."""
+
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from forebreath_adapters.mri.settings import PORT
+from forebreath_client.errors import InputError
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from forebreath_sim.waveform import Array, Waveform
+
+DEFAULT_SCANNER = f"127.0.0.1:{PORT}"
+MOTION_LOG_STEP_S = 0.02
+MAX_SCANNER_DELAY_S = 2.0
+EXIT_WAIT_S = 5.0
+
+ScannerAddress = Annotated[
+    str, typer.Option("--scanner", metavar="HOST:PORT", help="With --kspace: the MRD server to send spokes to.")
+]
+MrdFile = Annotated[
+    Path | None, typer.Option("--mrd-file", metavar="F.h5", help="With --kspace: write a new MRD file instead.")
+]
+Lesion = Annotated[str, typer.Option("--lesion", metavar="clear|faint", help="With --kspace: the lesion's contrast.")]
+LesionScale = Annotated[
+    float, typer.Option("--lesion-scale", metavar="F", help="With --kspace: the lesion's motion over the dome's.")
+]
+Slices = Annotated[
+    list[str] | None,
+    typer.Option("--slice", metavar="NAME", help="With --kspace: coronal, sagittal or oblique; repeat to interleave."),
+]
+Coils = Annotated[int, typer.Option("--coils", metavar="N", help="With --kspace: the number of coils.")]
+Snr = Annotated[float, typer.Option("--snr", metavar="F", help="With --kspace: the liver's SNR in a slow frame.")]
+ScannerDelay = Annotated[
+    float, typer.Option("--scanner-delay", metavar="S", help="With --kspace: send each spoke this late.")
+]
+MotionLog = Annotated[
+    Path | None,
+    typer.Option("--motion-log", metavar="F.csv", help="With --kspace: write the lesion's true motion to a new file."),
+]
+
+
+def _lesion_target(name: str) -> str:
+    from forebreath_sim.kspace.phantom import LESION_CENTRE
+
+    return f"--target={name}=" + ",".join(f"{value:g}" for value in LESION_CENTRE)
+
+
+def simulate_kspace(
+    waveform: "Waveform",
+    *,
+    seconds: float | None,
+    seed: int = 0,
+    scanner: str = DEFAULT_SCANNER,
+    mrd_file: Path | None = None,
+    lesion: str = "clear",
+    lesion_scale: float = 1.0,
+    slices: Sequence[str] | None = None,
+    coils: int = 8,
+    snr: float = 20.0,
+    scanner_delay: float = 0.0,
+    motion_log: Path | None = None,
+) -> None:
+    """Plays the waveform once, or its first `seconds`."""
+    import numpy as np
+
+    from forebreath_sim.kspace import sender
+    from forebreath_sim.kspace.scan import SimulatedScan, within_one_slice
+
+    length = waveform.duration if seconds is None else min(seconds, waveform.duration)
+    names = tuple(name.lower() for name in slices or [within_one_slice(waveform)[1]])
+    scan = SimulatedScan(waveform, length, names, lesion, lesion_scale, coils, snr, seed)
+    if not 0 <= scanner_delay <= MAX_SCANNER_DELAY_S:
+        raise InputError(f"--scanner-delay must be from 0 to {MAX_SCANNER_DELAY_S:g} s")
+    for path in filter(None, (mrd_file, motion_log)):
+        if path.exists():
+            raise InputError(f"{path} exists; choose a new file")
+
+    def announce(action: str, start: float) -> None:
+        typer.echo(f"{action} {length:g} s of {' and '.join(names)} spokes. To track the lesion, the adapter needs:")
+        typer.echo(f"  {_lesion_target('lesion')} --snap" + ("" if mrd_file else f" --delay {scanner_delay:g}"))
+        if motion_log:
+            t = np.arange(0, length, MOTION_LOG_STEP_S)
+            table = np.column_stack([start + t, scan.lesion_at(t)])
+            np.savetxt(motion_log, table, "%.4f", ",", header="t,x,y,z", comments="")
+
+    if mrd_file:
+        announce("Writing", 0.0)
+        sender.save(scan, mrd_file)
+        return
+    sender.compile_kernel(scan)
+    with sender.connect(scanner) as connection:
+        start = time.time() + length / 2000  # Time enough to write the log.
+        announce("Sending", start)
+        sender.send(scan, connection, start, scanner_delay)
+
+
+@contextmanager
+def kspace_chain(
+    waveform: "Waveform",
+    *,
+    target: str,
+    input: str,
+    control: str,
+    seconds: float | None,
+    seed: int = 0,
+    lesion: str = "clear",
+) -> Iterator[Callable[["ArrayLike"], "Array"]]:
+    """Runs `forebreath scanner` and sends it spokes. It gives the lesion's true position at Unix times."""
+    import finufft  # noqa: F401 (a missing extra is named here, not in the child)
+    import numpy as np
+
+    from forebreath_sim.kspace import sender
+    from forebreath_sim.kspace.scan import SimulatedScan, within_one_slice
+
+    waveform, orientation = within_one_slice(waveform)
+    scan = SimulatedScan(waveform, seconds or waveform.duration, (orientation,), lesion, seed=seed)
+    command = [sys.executable, "-m", "forebreath", "scanner", _lesion_target(target), "--snap", "--delay", "0"]
+    command += ["--port", "0", "--once", "--quiet", "--input", input, "--control", control]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as adapter:
+        try:
+            sender.compile_kernel(scan)
+            assert adapter.stdout
+            if not (listening := adapter.stdout.readline()):
+                raise InputError("the scanner adapter did not start; see its message above")
+            with sender.connect(listening.split()[-1]) as connection:
+                start = time.time()
+
+                def send() -> None:
+                    with suppress(InputError):  # The adapter logs why it stopped, and leaving the block is no fault.
+                        sender.send(scan, connection, start)
+
+                thread = threading.Thread(target=send, name="forebreath spokes", daemon=True)
+                thread.start()
+                try:
+                    yield lambda t: scan.lesion_at(np.subtract(t, start))
+                finally:
+                    adapter.terminate()
+                    with suppress(subprocess.TimeoutExpired):
+                        adapter.wait(EXIT_WAIT_S)
+                    with suppress(OSError):
+                        connection.shutdown(socket.SHUT_RDWR)
+                    thread.join()
+        finally:
+            adapter.kill()
