@@ -127,6 +127,7 @@ def test_hostile_text_stays_text(page, service):
     service.report, service.problems = {"streams": {HOSTILE: stream}}, [HOSTILE]
     service.targets = {HOSTILE: invalid("stale", HOSTILE), "__proto__": {}}
     expect(page.locator(".name")).to_have_text([HOSTILE, "__proto__"])
+    expect(page.locator("nav button:visible")).to_have_text([f"■ {HOSTILE}", "✔ __proto__"])
     for selector in (".reason", "tbody td", ".streams", "#problems"):
         expect(page.locator(selector).first).to_contain_text(HOSTILE)
     assert page.locator("img").count() == 0

@@ -91,7 +91,7 @@ class Snapshots:
         prediction = self._feed.latest_unchecked(name)
         status, reason, shown = "unknown", problem, None
         if prediction and not problem:
-            status, reason = "ok", prediction["reason"]
+            status, reason = "ok", prediction["reason"] or "predictions are valid"
             shown = {"t": prediction["t"], "position": prediction["position"], "bound": prediction["bound"]}
         elif problem.startswith(EXPIRED):
             status = "expired"

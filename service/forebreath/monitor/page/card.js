@@ -33,6 +33,8 @@ function streamKey({ name }, index) {
 
 export class Card {
   root = document.querySelector("#card").content.firstElementChild.cloneNode(true);
+  chip = element("button"); // Keeps the status in sight when the card is not.
+  #name;
   #history = new History();
   #charts = null;
   #streams = [];
@@ -42,6 +44,8 @@ export class Card {
   #observer = new IntersectionObserver((entries) => (this.#inView = entries.at(-1).isIntersecting));
 
   constructor(name) {
+    this.#name = name;
+    this.chip.onclick = () => this.root.scrollIntoView({ block: "end" });
     write(this.#part(".name"), name);
     write(this.#part(".tolerance"), `${TOLERANCE_MM} mm tolerance`);
     this.#observer.observe(this.root);
@@ -51,6 +55,7 @@ export class Card {
     this.#observer.disconnect();
     this.#charts?.remove();
     this.root.remove();
+    this.chip.remove();
   }
 
   #part(selector) {
@@ -58,7 +63,8 @@ export class Card {
   }
 
   #showStatus(status, reason) {
-    this.root.dataset.status = status;
+    if (this.root.dataset.status !== status) this.root.dataset.status = this.chip.dataset.status = status;
+    write(this.chip, `${LABELS[status][0]} ${this.#name}`);
     write(this.#part(".status"), LABELS[status]);
     write(this.#part(".reason"), reason);
   }

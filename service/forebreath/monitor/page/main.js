@@ -21,6 +21,7 @@ function raiseAlarm(title, text) {
   part("#problems").replaceChildren();
   document.title = `✖ ${title} · forebreath`;
   cards.forEach((card) => card.blank());
+  changed = false;
 }
 
 function disconnected() {
@@ -39,9 +40,11 @@ function showTargets({ targets, now }) {
     if (!cards.has(target.name)) {
       cards.set(target.name, new Card(target.name));
       part("main").append(cards.get(target.name).root);
+      part("nav").append(cards.get(target.name).chip);
     }
     cards.get(target.name).update(target, now);
   }
+  part("nav").hidden = cards.size < 2;
   changed = true;
 }
 
