@@ -1,0 +1,35 @@
+"""Whether a file's numbers can be breathing in seconds and mm. Nothing is ever rescaled by guesswork."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from forebreath_sim.readers.formats import RawTrace
+from forebreath_sim.readers.units import LENGTH, TIME
+
+# A step of 1 or more is likely a count of frames or ms, and one well under a ms is likely seconds read as ms.
+PLAUSIBLE_STEP_S = (9e-4, 0.999)
+PLAUSIBLE_TRAVEL_MM = (0.2, 300.0)  # A breath in metres falls below, and one in µm above.
+SHALLOW_TRAVEL_MM = 2.5  # Less is possible, but it is also what an ordinary breath in cm looks like.
+
+
+class Doubt(NamedTuple):
+    text: str
+    grave: bool  # The numbers are implausible, and their unit was only assumed.
+
+
+def doubts(trace: RawTrace, step: float, travel: float) -> Iterator[Doubt]:
+    """`step` is the usual time between samples, and `travel` the range of the axis that moves most."""
+    checks = (
+        (step, PLAUSIBLE_STEP_S, trace.time_unit, TIME, f"samples are {step:.3g} s apart"),
+        (travel, PLAUSIBLE_TRAVEL_MM, trace.length_unit, LENGTH, f"the target moves {travel:.3g} mm in all"),
+    )
+    for value, (low, high), unit, quantity, finding in checks:
+        if low <= value <= high:
+            continue
+        if unit is None:
+            remedy = f"State the unit with {quantity.option} ({quantity.choices})."
+            yield Doubt(f"As read, {finding}, which is implausible for breathing. {remedy}", grave=True)
+        else:
+            yield Doubt(f"In the stated unit {finding}, which is unusual for breathing.", grave=False)
+    if trace.length_unit is None and PLAUSIBLE_TRAVEL_MM[0] <= travel < SHALLOW_TRAVEL_MM:
+        yield Doubt(f"The target moves only {travel:.2g} mm in all. If the file is in cm, give --unit cm.", grave=False)

@@ -1,0 +1,66 @@
+"""`forebreath predict`: the engine, run on files."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from forebreath.cli.read_options import Columns, Rate, TimeColumn, TimeUnit, Unit
+from forebreath_client.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command()
+def predict(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Tables of measurements.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the predictions, one file for each input.")],
+    horizon: Annotated[float | None, typer.Option(metavar="S", help="How far ahead. [default: 0.15]")] = None,
+    predictor: Annotated[str | None, typer.Option(metavar="NAME", help="[default: forebreath]")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The service's settings, in TOML.")] = None,
+    max_bound: Annotated[
+        float | None, typer.Option(metavar="MM", help="A larger bound is unreliable. [default: 5]")
+    ] = None,
+    systematic_error: Annotated[float | None, typer.Option(metavar="MM", help="Added to the bound.")] = None,
+    calibrated: Annotated[
+        list[str] | None,
+        typer.Option(metavar="STREAM", help="A stream with a gain and an offset; repeatable. [default: fast]"),
+    ] = None,
+    time_column: TimeColumn = None,
+    columns: Columns = None,
+    time_unit: TimeUnit = None,
+    unit: Unit = None,
+    rate: Rate = None,
+) -> None:
+    """Run the engine on files of measurements, and write a prediction for every row.
+
+    A table has the columns t and x, and optionally y, z, stream, window, sigma and arrival.
+    """
+    from forebreath.cli.predict_files import destinations, predict_file
+    from forebreath.daemon.settings import load_settings
+    from forebreath_sim.readers.options import ReadOptions
+
+    settings = load_settings(
+        config,
+        horizon=horizon,
+        predictor=predictor,
+        max_bound=max_bound,
+        systematic_error=systematic_error,
+        calibrated_streams=None if calibrated is None else [name for name in calibrated if name],
+    ).for_engine()
+    options = ReadOptions(time_column, columns, time_unit, unit, rate)
+    failures = []
+    for source, destination in zip(files, destinations(files, out), strict=True):
+        try:
+            summary, notes = predict_file(source, destination, options, settings)
+        except InputError as error:
+            failures.append(str(error))
+        except OSError as error:
+            failures.append(f"{error.filename or destination}: {error.strerror}")
+        else:
+            typer.echo(f"{typer.format_filename(destination)}: {summary}")
+            for note in notes:
+                typer.echo(f"{source}: {note}", err=True)
+    if failures:
+        others = f" ({len(files) - len(failures)} of {len(files)} files were written)" if len(files) > 1 else ""
+        raise InputError(" | ".join(failures) + others)
