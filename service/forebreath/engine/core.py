@@ -1,0 +1,144 @@
+"""The engine: events in, predictions and training jobs out. It never reads a clock."""
+
+import math
+
+from forebreath.engine.events import Command, Refusal, TargetReport, Trained, TrainingJob
+from forebreath.engine.prediction import forecast, predict, withdrawal
+from forebreath.engine.settings import MAX_HORIZON_S, EngineSettings
+from forebreath.engine.target import Target
+from forebreath.predictors.protocol import Refused
+from forebreath.predictors.registry import predictor_factory
+from forebreath_client.errors import InputError
+from forebreath_client.messages import Measurement, Prediction
+
+QUIET_S = 0.07  # With ticks every 20 ms, a prediction is published at least every 100 ms.
+RETRAIN_PAUSE_S = 5.0  # Between fits that the error asks for.
+ABANDONED_S = 60.0  # A target that has been silent this long gives its place to a new one, if there is no other.
+
+
+class Engine:
+    """The same calls with the same `now` give the same results. `now` never decreases."""
+
+    def __init__(self, settings: EngineSettings, run: str) -> None:
+        self.settings = settings  # Replaced by the horizon command.
+        self.run = run
+        self.jobs: list[TrainingJob] = []  # The driver takes these out and runs them.
+        self._make_predictor = predictor_factory(settings.predictor)
+        self._targets: dict[str, Target] = {}
+        self._latest: dict[str, Prediction] = {}
+        self._tickets = 0
+        # Where a new target starts counting, so that one which is dropped and returns still counts upward.
+        self._first_seq = self._first_epoch = 0
+
+    def measure(self, measurement: Measurement, now: float) -> Prediction | Refusal:
+        """Use a validated measurement and predict at once, or say why not."""
+        name = measurement["target"]
+        try:
+            target = self._targets.get(name) or self._add_target(name, now)
+            target.measure(measurement, now, self.settings)
+        except Refused as refusal:
+            return Refusal(refusal.cause, refusal.reason)
+        prediction = self._latest[name] = predict(target, now, self.settings, self.run)
+        if target.ticket is None:
+            self._consider_training(target, now)
+        return prediction
+
+    def _add_target(self, name: str, now: float) -> Target:
+        if len(self._targets) >= self.settings.max_targets:
+            quietest = min(self._targets.values(), key=lambda target: target.heard)
+            if now < quietest.heard + ABANDONED_S:
+                raise Refused("limit", f"the service already follows {len(self._targets)} targets (max_targets)")
+            self._first_seq = max(self._first_seq, quietest.seq)
+            self._first_epoch = max(self._first_epoch, quietest.epoch + 1)
+            del self._targets[quietest.name]
+            self._latest.pop(quietest.name, None)
+        target = self._targets[name] = Target(name, self._make_predictor, self._first_seq, self._first_epoch)
+        return target
+
+    def _consider_training(self, target: Target, now: float) -> None:
+        assert target.origin is not None
+        predictor, commanded = target.predictor, target.retrain_wanted
+        surprised = predictor.surprise > self.settings.retrain_threshold and now >= target.trained_at + RETRAIN_PAUSE_S
+        fit = predictor.training(now - target.origin, surprised or commanded)
+        if fit is not None:
+            self._tickets += 1
+            target.ticket, target.retrain_wanted = self._tickets, False
+            surprised = surprised and predictor.ready
+            self.jobs.append(
+                TrainingJob(
+                    target.name, self._tickets, "command" if commanded else "error" if surprised else "schedule", fit
+                )
+            )
+
+    def predict(self, name: str, now: float) -> Prediction | None:
+        """A prediction with no new measurement. None if the target has never had one used."""
+        if name not in self._latest:
+            return None
+        target = self._targets[name]
+        if target.origin is None:
+            return withdrawal(self._latest[name], target, now)
+        prediction = self._latest[name] = predict(target, now, self.settings, self.run)
+        return prediction
+
+    def tick(self, now: float) -> list[Prediction]:
+        """Predict each target that has had no prediction for 70 ms. Call it every 20 ms or so."""
+        due = [name for name, target in self._targets.items() if now >= target.issued + QUIET_S]
+        return [prediction for name in due if (prediction := self.predict(name, now))]
+
+    def adopt(self, trained: Trained, now: float) -> None:
+        """An answer to a job from before a reset is ignored."""
+        target = self._targets.get(trained.target)
+        if target is None or target.ticket != trained.ticket:
+            return
+        target.ticket, target.trained_at = None, now
+        if trained.model is not None:
+            target.predictor.adopt(trained.model)
+            target.retrainings += 1
+
+    def command(self, command: Command, now: float) -> None:
+        """Raises `InputError` for an unknown target or a horizon out of range."""
+        if command.name == "horizon":
+            if command.seconds is None or not 0 <= command.seconds <= MAX_HORIZON_S:
+                raise InputError(f"the horizon must be from 0 to {MAX_HORIZON_S:g} s")
+            self.settings = self.settings.model_copy(update={"horizon": float(command.seconds)})
+            return
+        if command.target is not None and command.target not in self._targets:
+            raise InputError(f"there is no target {command.target!r}")
+        for target in self._targets.values() if command.target is None else [self._targets[command.target]]:
+            if command.name == "reset":
+                target.reset(now)
+            else:
+                target.retrain_wanted = True
+
+    def report(self, now: float) -> dict[str, TargetReport]:
+        """Changes nothing."""
+        return {name: self._report(target, now) for name, target in self._targets.items()}
+
+    def _report(self, target: Target, now: float) -> TargetReport:
+        settings = self.settings
+        bound = None if target.origin is None else forecast(target, [now, now + settings.horizon], settings).bound[1]
+        status, reason = target.status(now, math.inf if bound is None else bound, settings.max_bound)
+        return {
+            "status": status,
+            "reason": reason,
+            "epoch": target.epoch,
+            "bound": bound,
+            "error": target.predictor.error,
+            "retrainings": target.retrainings,
+            "streams": {name: stream.report(now) for name, stream in target.streams.items()},
+        }
+
+
+def warm_up(settings: EngineSettings, fits: bool = True) -> None:
+    """Compile or load every kernel that the settings' predictor needs; without `fits`, only the hot loop's."""
+    engine = Engine(settings, "warm-up")
+    for step in range(200):
+        t = step / 4
+        position = [0.1 * math.sin(7 * t), 0.1 * math.cos(11 * t), 8 * math.sin(1.5 * t) + 30.0 * (step == 20)]
+        engine.measure({"v": 1, "target": "-", "stream": "-", "t": t, "position": position, "frame": "LPS"}, t)
+        if engine.jobs:
+            job = engine.jobs.pop()
+            if fits:
+                engine.adopt(Trained(job.target, job.ticket, job.fit()), t)
+            engine.predict("-", t)
+            return

@@ -1,0 +1,106 @@
+"""One stream of one target: who sends it, how often, and whether its stamps make sense.
+
+A stream has a clock fault after `FAULT_RUN` refused stamps in a row. It recovers with the first stamp that
+agrees with the service's clock again; if its stamps had gone backwards, that stamp must also be no older on
+arrival than its stamps used to be.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+
+from forebreath.engine.clock_checks import MAX_AGE_S, MAX_AHEAD_S, clock_complaint
+from forebreath.engine.events import StreamReport
+from forebreath.predictors.protocol import Refused, Sample
+
+LIVE_PERIODS = 3
+SHORTEST_LIFE_S = 0.3
+UNKNOWN_LIFE_S = 1.0
+PERIODS_KEPT = 9
+STAMPS_KEPT = 64
+FAULT_RUN = 3
+REORDER_S = 0.2  # A stream's own samples may overtake each other by this much without suspicion.
+AGE_MEMORY = 0.05  # The newest sample's share in the usual age.
+
+
+class Stream:
+    def __init__(self, name: str, reference: bool) -> None:
+        self.name = name
+        self.reference = reference
+        self.used = self.refused = 0
+        self.source: str | None = None
+        self.epoch: int | str | None = None
+        self.live_until = -math.inf
+        self.period: float | None = None
+        self.newest = -math.inf  # Stamp.
+        self.recent: deque[Sample] = deque(maxlen=STAMPS_KEPT)
+        self.position: Sequence[float] = ()
+        self.changed_at = -math.inf  # The stamp of the newest sample that differed from the one before.
+        self.clock_fault = ""
+        self.clock_fault_until = -math.inf
+        self._stamps: deque[float] = deque(maxlen=STAMPS_KEPT)
+        self._periods: deque[float] = deque(maxlen=PERIODS_KEPT)
+        self._life = UNKNOWN_LIFE_S
+        self._usual_age = 0.0
+        self._bad_stamps = self._backward_stamps = 0
+
+    def check(self, t: float, source: str | None, now: float) -> None:
+        """Raises `Refused` for another sender's measurement, a stamp that cannot be right, or a repeat."""
+        if source != self.source and now < self.live_until:
+            raise Refused("source", f"stream '{self.name}' already has a live source, and a second one is sending")
+        age = now - t
+        if not -MAX_AHEAD_S <= age <= MAX_AGE_S:
+            self._refuse_stamp(clock_complaint(t, now), now)
+        if self._backward_stamps >= FAULT_RUN and age > self._usual_age + REORDER_S:
+            self._refuse_stamp(f"its clock has stepped back by about {age - self._usual_age:.2g} s", now)
+        if t <= self.newest:
+            self._backward_stamps += t < self.newest - REORDER_S
+            if t in self._stamps:
+                hint = "; its stamps are all zero, so they were probably never set" if t == 0 else ""
+                raise Refused("repeat", f"stream '{self.name}' repeated a stamp{hint}")
+
+    def _refuse_stamp(self, complaint: str, now: float) -> None:
+        reason = f"clock fault on stream '{self.name}': {complaint}"
+        self._bad_stamps += 1
+        if self._bad_stamps >= FAULT_RUN:
+            self.clock_fault, self.clock_fault_until = reason, now + max(self._life, UNKNOWN_LIFE_S)
+        raise Refused("clock", reason)
+
+    def note_used(self, t: float, sample: Sample, source: str | None, now: float) -> None:
+        self.used += 1
+        self.source = source
+        self._stamps.append(t)
+        self.recent.append(sample)
+        if self._bad_stamps:
+            self._bad_stamps, self.clock_fault_until = 0, -math.inf
+        if t > self.newest:
+            if self.used > 1:
+                self._periods.append(t - self.newest)
+                # The lower median, so that neither a gap nor a burst changes it.
+                self.period = sorted(self._periods)[(len(self._periods) - 1) // 2]
+                self._life = max(LIVE_PERIODS * self.period, SHORTEST_LIFE_S)
+            self._usual_age += max(AGE_MEMORY, 1 / self.used) * (now - t - self._usual_age)
+            self.newest, self._backward_stamps = t, 0
+        if sample.position != self.position:
+            self.position, self.changed_at = sample.position, sample.t
+        self.live_until = now + self._life
+
+    def nearest(self, t: float) -> Sample:
+        """Its recent sample nearest to `t`, on the samples' clock."""
+        best = self.recent[-1]
+        for sample in reversed(self.recent):
+            if abs(sample.t - t) < abs(best.t - t):
+                best = sample
+            if sample.t < t:
+                break
+        return best
+
+    def report(self, now: float) -> StreamReport:
+        return {
+            "reference": self.reference,
+            "live": now < self.live_until,
+            "rate": 1 / self.period if self.period else None,
+            "age": now - self.newest if self.recent else None,
+            "used": self.used,
+            "refused": self.refused,
+        }

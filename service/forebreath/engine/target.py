@@ -1,0 +1,170 @@
+"""One target: its streams, its predictor and its status.
+
+The status is the first of these that applies:
+
+    stale        no stream is live
+    unreliable   a clock fault, or streams that disagree
+    warming_up   no reference yet, or the predictor has not learned enough
+    unreliable   the predictor doubts itself, the reference is awaited after a gap, or the bound is too wide
+    ok           otherwise
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+
+from forebreath.engine.agreement import COMPARE_EVERY_S, Agreement, refuse_if_frozen
+from forebreath.engine.settings import EngineSettings
+from forebreath.engine.stream import Stream
+from forebreath.estimation.layout import MAX_STREAMS
+from forebreath.predictors.protocol import Directions, Predictor, Refused, Sample
+from forebreath_client.frames import Frame, convert_vector
+from forebreath_client.messages import Measurement, Status
+
+# After a gap a tracker may have locked on to something else, so a reference must speak first, if it does so soon.
+REFERENCE_WAIT_S = 2.0
+REFUSAL_NEWS_S = 2.0  # For this long, a refusal is given as the cause of staleness.
+
+
+@lru_cache(maxsize=256)
+def _converted(directions: Directions, source: Frame, destination: Frame) -> Directions:
+    return tuple(tuple(convert_vector(direction, source, destination)) for direction in directions)
+
+
+class Target:
+    def __init__(self, name: str, make_predictor: Callable[[], Predictor], seq: int, epoch: int) -> None:
+        self.name = name
+        self.seq = seq
+        self.issued = -math.inf
+        self.retrainings = 0
+        self.heard = -math.inf  # When a measurement last came, used or not.
+        self._make_predictor = make_predictor
+        self._first_epoch = epoch
+        self._begin(-math.inf)
+
+    def _begin(self, oldest: float) -> None:
+        self.predictor = self._make_predictor()
+        self.streams: dict[str, Stream] = {}
+        self.origin: float | None = None  # The first stamp used; the predictor's clock starts there.
+        self.measured = -math.inf
+        self.stale_at = -math.inf
+        self.simulated = False
+        self.ticket: int | None = None  # Of the fit that is pending.
+        self.trained_at = -math.inf
+        self.retrain_wanted = False
+        self._oldest = oldest
+        self._has_reference = False
+        self._await_reference_until = -math.inf
+        self._agreements: dict[tuple[str, str], Agreement] = {}
+        self._past_epochs: dict[str, int | str | None] = {}
+        self._refusal, self._refused_at = "", -math.inf
+
+    @property
+    def epoch(self) -> int:
+        return self._first_epoch + self.predictor.jumps
+
+    def reset(self, oldest: float) -> None:
+        """Start afresh in a new epoch, refusing whatever was measured before `oldest`."""
+        self._first_epoch = self.epoch + 1
+        self._begin(oldest)
+
+    def measure(self, measurement: Measurement, now: float, settings: EngineSettings) -> None:
+        """Raises `Refused` if the measurement is not used."""
+        self.heard = now
+        try:
+            self._use(measurement, now, settings)
+        except Refused as refusal:
+            self._refusal, self._refused_at = refusal.reason, now
+            if stream := self.streams.get(measurement["stream"]):
+                stream.refused += 1
+            raise
+
+    def _add_stream(self, name: str, settings: EngineSettings) -> Stream:
+        if len(self.streams) == MAX_STREAMS:
+            unused = next((stream.name for stream in self.streams.values() if not stream.used), None)
+            if unused is None:
+                raise Refused("limit", f"the target already has {MAX_STREAMS} streams; reset it to use new ones")
+            del self.streams[unused]
+        stream = self.streams[name] = Stream(name, reference=name not in settings.calibrated_streams)
+        return stream
+
+    def _use(self, measurement: Measurement, now: float, settings: EngineSettings) -> None:
+        name, t, get = measurement["stream"], measurement["t"], measurement.get
+        stream = self.streams.get(name) or self._add_stream(name, settings)
+        source, epoch, window = get("source"), get("epoch"), get("window") or 0.0
+        stream.check(t, source, now)
+        simulated = bool(get("simulated"))
+        if stream.used and ((epoch != stream.epoch and t > stream.newest) or self._turns_real(simulated, now)):
+            past_epochs = {other.name: other.epoch for other in self.streams.values() if other.epoch != epoch}
+            self.reset(t)
+            self._past_epochs = past_epochs
+            stream = self._add_stream(name, settings)
+        if t < self._oldest or (stream.used and epoch != stream.epoch):
+            raise Refused("late", f"stream '{name}' sent a sample from before the target's reset")
+        if self._past_epochs and epoch is not None and epoch == self._past_epochs.get(name):
+            if now < self._oldest + REFERENCE_WAIT_S:  # A stream that keeps its own count is let in after this.
+                raise Refused("late", f"stream '{name}' is still in the old epoch")
+
+        position, frame, listed = measurement["position"], measurement["frame"], get("directions")
+        if frame != settings.frame:
+            position = convert_vector(position, frame, settings.frame)
+        if position == stream.position:
+            refuse_if_frozen(stream, self.streams.values(), now)
+        directions = _converted(tuple(map(tuple, listed)), frame, settings.frame) if listed else None
+        origin = t if self.origin is None else self.origin
+        lead = now - t + settings.horizon
+        sample = Sample(t - origin, position, name, stream.reference, window, get("sigma") or 0.0, directions, lead)
+        self.predictor.update(sample)
+
+        stream.note_used(t, sample, source, now)
+        stream.epoch, self.origin = epoch, origin
+        self.simulated |= simulated
+        if stream.reference:
+            self._has_reference, self._await_reference_until = True, -math.inf
+        elif now >= self.stale_at:
+            self._await_reference_until = now + REFERENCE_WAIT_S
+        if t > self.measured:
+            self.measured = t
+        self.stale_at = stream.live_until
+        if len(self.streams) > 1:
+            self._compare(stream, sample, settings)
+
+    def _turns_real(self, simulated: bool, now: float) -> bool:
+        """Real data after a simulation has ended: nothing learned from the simulation may carry over."""
+        return self.simulated and not simulated and now >= self.stale_at
+
+    def _compare(self, stream: Stream, sample: Sample, settings: EngineSettings) -> None:
+        for other in self.streams.values():
+            if other is stream or not other.used:
+                continue
+            if other.live_until > self.stale_at:
+                self.stale_at = other.live_until
+            if stream.reference:
+                pair = stream.name, other.name
+                agreement = self._agreements.get(pair) or self._agreements.setdefault(pair, Agreement())
+                if sample.t >= agreement.compared_at + COMPARE_EVERY_S:
+                    agreement.compare(sample, other.nearest(sample.t), settings.max_offset)
+
+    def status(self, now: float, bound: float, max_bound: float) -> tuple[Status, str]:
+        if now >= self.stale_at:
+            if now < self._refused_at + REFUSAL_NEWS_S:
+                return "stale", f"no measurement is being used: {self._refusal}"
+            return "stale", "no stream is sending measurements"
+        for stream in self.streams.values():
+            if now < stream.clock_fault_until:
+                return "unreliable", stream.clock_fault
+        for pair, agreement in self._agreements.items():
+            if agreement.complaint and now < self.streams[pair[1]].live_until:
+                return "unreliable", agreement.complaint
+        if not self._has_reference:
+            names = ", ".join(f"'{stream.name}'" for stream in self.streams.values() if not stream.reference)
+            return "warming_up", f"no reference stream yet: {names} is set to be calibrated against one"
+        if not self.predictor.ready:
+            return "warming_up", "learning the breathing"
+        if self.predictor.trouble:
+            return "unreliable", self.predictor.trouble
+        if now < self._await_reference_until:
+            return "unreliable", "waiting for a reference stream after a gap"
+        if not bound <= max_bound:
+            return "unreliable", f"the bound is above the limit of {max_bound:g} mm"
+        return "ok", ""

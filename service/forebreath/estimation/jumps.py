@@ -1,0 +1,76 @@
+"""Telling a tracker's spike from a lasting step and from a cough.
+
+A sample far from the forecast is held back until its stream's next one. If that is back where the target
+was expected, the first was a spike. If it is off by as much again, the target has stepped. If it is
+further on still, the target is really moving.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forebreath.estimation.fusion import MultiRateFilter
+from forebreath.estimation.jit import Array
+from forebreath.estimation.layout import HELD, STEP, USED
+
+# Each pair is a size in mm and in standard deviations; a sample beyond both of either pair is suspect.
+SUSPECT_MM, SUSPECT_DEVIATIONS = 2.0, 5.0
+LARGE_MM, LARGE_DEVIATIONS = 10.0, 3.0
+# A step is confirmed when the two samples' distances agree to this share: loosely if large, closely if small.
+LARGE_AGREEMENT = 0.5
+SMALL_STEP_MM, SMALL_AGREEMENT = 5.0, 0.15
+IMPOSSIBLE_MM = 20.0  # No cough takes a target this far from its forecast between two samples.
+PATIENCE_S = 3.0  # A suspect whose stream says nothing for this long is left out.
+
+
+class Suspect(NamedTuple):
+    t: float
+    innovation: Array
+
+
+def is_suspect(size: float, deviations: float) -> bool:
+    return (size > SUSPECT_MM and deviations > SUSPECT_DEVIATIONS) or (size > LARGE_MM and deviations > LARGE_DEVIATIONS)
+
+
+def verdict(first: Array, second: Array) -> int:
+    """What to do with a suspect, from its innovation and the next sample's, both measured without it."""
+    size, next_size, change = (float(np.linalg.norm(vector)) for vector in (first, second, second - first))
+    if next_size < change:
+        return HELD
+    mean = (size + next_size) / 2
+    if (mean > LARGE_MM and change < LARGE_AGREEMENT * size) or (
+        mean > SMALL_STEP_MM and change < SMALL_AGREEMENT * size
+    ):
+        return STEP
+    return HELD if max(size, change) > IMPOSSIBLE_MM else USED
+
+
+class JumpWatch:
+    """Keeps at most one suspect for each stream."""
+
+    def __init__(self, fused: MultiRateFilter) -> None:
+        self._filter = fused
+        self.suspects: dict[int, Suspect] = {}
+        self.steps = 0
+        self.stepped_at = -np.inf
+
+    def settle(self, index: int, t: float, stream: int) -> bool:
+        """Judges the stream's suspect by the sample just fused. Gives whether that confirmed it."""
+        suspect = self.suspects.pop(stream, None)
+        self.suspects = {other: held for other, held in self.suspects.items() if t - held.t < PATIENCE_S}
+        earlier = None if suspect is None else self._filter.find(suspect.t, stream)
+        if suspect is None or earlier is None:
+            return False
+        kind = verdict(suspect.innovation, self._filter.innovation(index))
+        if kind == HELD:
+            return False
+        self._filter.mark(earlier, kind)
+        if kind == STEP:
+            self.steps += 1
+            self.stepped_at = suspect.t
+            self.suspects.clear()
+        return True
+
+    def hold(self, index: int, t: float, stream: int) -> None:
+        self.suspects[stream] = Suspect(t, self._filter.innovation(index))
+        self._filter.mark(index, HELD)
