@@ -33,6 +33,7 @@ class Connection:
         self.socket.ipv6 = "[" in address
         if kind == zmq.XPUB:
             self.socket.immediate = True  # Or a restarted service would be sent everything that it missed.
+            self.socket.xpub_nodrop = True  # A full queue is reported to the sender.
         if keys is not None:
             self.socket.curve_publickey = keys.public.encode()
             self.socket.curve_secretkey = keys.secret.encode()

@@ -1,5 +1,6 @@
 """Requests to the service's control socket."""
 
+import math
 import time
 from typing import Any, Self
 
@@ -60,7 +61,7 @@ class Control:
         poller.register(connection.events, zmq.POLLIN)
         deadline = time.monotonic() + self._timeout
         while (left := deadline - time.monotonic()) > 0:
-            ready = dict(poller.poll(1 + left * 1000))
+            ready = dict(poller.poll(math.ceil(left * 1000)))
             if connection.events in ready and (problem := connection.problem()):
                 raise Unreachable(problem)
             if ready.get(connection.socket) == zmq.POLLOUT:

@@ -24,6 +24,9 @@ CONNECT_WAIT_S = 2.0
 UPKEEP_PERIOD_S = 0.05
 RETRY_S = 1.5  # How long a socket is given to reach the service before it is replaced.
 FLUSH_MS = 1000  # How long the last measurements are given to leave when the publisher closes.
+WARNING_PERIOD_S = 10.0
+
+_MORE_WITHOUT_WAITING = int(zmq.SNDMORE | zmq.NOBLOCK)
 
 
 def _vector(values: Iterable[SupportsFloat], what: str) -> list[float]:
@@ -37,7 +40,7 @@ class Publisher:
     """Waits up to `wait` seconds for the service, so that the first measurements are not lost.
 
     While the service is away, measurements are dropped, since they would be too old by its return. The
-    publisher then logs one warning, and connects again by itself. It may be shared between threads.
+    publisher then logs a warning, and connects again by itself. It may be shared between threads.
     """
 
     def __init__(
@@ -68,7 +71,7 @@ class Publisher:
         self._same_clock = control is None or wire.is_local(input)
         self._lock = threading.Lock()  # Guards the socket and the packer.
         self._problem = f"no connection to {input} yet"
-        self._warned = False
+        self._warning_due = 0.0
         self._connect(input)
         try:
             self._clock = None if control is None else ClockSync(control, keys)
@@ -82,11 +85,11 @@ class Publisher:
 
     def _connect(self, address: str) -> None:
         self._connection = Connection(zmq.XPUB, address, self._keys)
-        self._subscribed = False
+        self._subscribed = self._full = False
         self._opened = time.monotonic()
 
     def _await_service(self, deadline: float) -> None:
-        self._connection.socket.poll(max(deadline - time.monotonic(), 0) * 1000)
+        self._connection.socket.poll(max(int((deadline - time.monotonic()) * 1000), 0))
         if self._clock is not None:
             self._clock.tried.wait(max(deadline - time.monotonic(), 0))
         self._read_subscriptions()
@@ -126,7 +129,7 @@ class Publisher:
             return self._problem
         if self._clock is not None and self._shift() is None:
             return self._clock.problem or "the offset to the service's clock is being measured"
-        return ""
+        return "they are published faster than the service reads them" if self._full else ""
 
     def publish(
         self,
@@ -162,17 +165,26 @@ class Publisher:
             message["directions"] = [_vector(direction, "direction") for direction in directions]
         if epoch is not None:
             message["epoch"] = epoch if isinstance(epoch, str) else int(epoch)
-        with self._lock:
-            if self._subscribed and shift is not None:
-                payload = self._pack(message)
-                self._connection.socket.send(wire.track_topic(target), zmq.SNDMORE)
-                self._connection.socket.send(payload)
-                self._warned = False
-                return True
-        if not self._warned:
-            self._warned = True
+        if shift is not None and self._send(wire.track_topic(target), message):
+            return True
+        if time.monotonic() >= self._warning_due:
+            self._warning_due = time.monotonic() + WARNING_PERIOD_S
             log.warning("Measurements are being dropped: %s", self.why())
         return False
+
+    def _send(self, topic: bytes, message: dict[str, object]) -> bool:
+        with self._lock:
+            if not self._subscribed:
+                return False
+            payload = self._pack(message)
+            try:
+                self._connection.socket.send(topic, _MORE_WITHOUT_WAITING)
+            except zmq.Again:
+                self._full = True
+                return False
+            self._connection.socket.send(payload)
+            self._full = False
+            return True
 
     def close(self) -> None:
         """Waits up to a second for the last measurements to leave."""

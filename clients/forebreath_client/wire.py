@@ -36,6 +36,10 @@ def prediction_topic(target: str) -> bytes:
     return b"prediction/%b/" % target.encode()
 
 
+def used_topic(target: str) -> bytes:
+    return b"used/%b/" % target.encode()
+
+
 def encode(message: Mapping[str, object]) -> bytes:
     payload: bytes = msgpack.packb(message)
     return payload

@@ -71,6 +71,12 @@ class Service:
             self.process = subprocess.Popen(self.command, env=self.environment, stdout=log, stderr=log)
         wait_for(lambda: "Ready" in self.log() or self.process.poll() is not None, START_TIMEOUT_S, self.log)
         assert self.process.poll() is None, self.log()
+        if self.monitor != "off":
+            wait_for(self._monitor_listens, what=self.log)
+
+    def _monitor_listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", int(self.monitor.rpartition(":")[2]))) == 0
 
     def log(self):
         return self._log.read_text()

@@ -1,0 +1,31 @@
+"""`forebreath replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+DIFFERENT = 1
+
+
+@app.command()
+def replay(file: Annotated[Path, typer.Argument(help="A recording from 'forebreath serve --record'.")]) -> None:
+    """Feed a recording through the engine, and check that it gives every prediction again, bit for bit.
+
+    The exit status is 1 if one differs.
+    """
+    from forebreath.daemon.replay import replay
+
+    result = replay(file)
+    if result.difference:
+        typer.echo(f"{result.predictions} predictions are the same. The first difference: {result.difference}")
+        typer.echo(f"Release {result.release!r} recorded it. Another release or processor can give other numbers.")
+        raise typer.Exit(DIFFERENT)
+    typer.echo(
+        f"All {result.predictions} predictions are reproduced exactly, "
+        f"from {result.measurements} measurements and {result.models} fits."
+    )
+    if not result.complete:
+        typer.echo("The file was never closed, so its last moments may be missing.")

@@ -1,0 +1,42 @@
+"""`forebreath serve`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from forebreath_client import wire
+
+app = typer.Typer()
+
+
+def _address(what: str, default: str) -> Any:
+    return typer.Option(metavar="ADDRESS", help=f"Where {what}. Default: {default}")
+
+
+@app.command()
+def serve(
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")] = None,
+    input: Annotated[str | None, _address("measurements come in", wire.INPUT)] = None,
+    output: Annotated[str | None, _address("predictions go out", wire.OUTPUT)] = None,
+    control: Annotated[str | None, _address("requests are answered", wire.CONTROL)] = None,
+    monitor: Annotated[str | None, _address("the page and /metrics are served, or 'off'", wire.MONITOR)] = None,
+    horizon: Annotated[
+        float | None, typer.Option(metavar="S", help="The delay after the service. Default: 0.15")
+    ] = None,
+    predictor: Annotated[str | None, typer.Option(metavar="NAME", help="Default: forebreath")] = None,
+    record: Annotated[Path | None, typer.Option(metavar="FILE", help="Record everything to a new MCAP file.")] = None,
+    keys: Annotated[Path | None, typer.Option(metavar="FILE", help="The service.key from 'forebreath keygen'.")] = None,
+) -> None:
+    """Run the prediction service until Ctrl-C or SIGTERM.
+
+    A flag beats an environment variable such as FOREBREATH_HORIZON, which beats the file.
+    """
+    from forebreath.daemon.compiling import somewhere_to_cache
+
+    with somewhere_to_cache():
+        from forebreath.daemon.serve import serve
+        from forebreath.daemon.settings import load_settings
+
+        addresses = {"input": input, "output": output, "control": control, "monitor": monitor}
+        serve(load_settings(config, **addresses, horizon=horizon, predictor=predictor, record=record, keys=keys))

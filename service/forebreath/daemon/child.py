@@ -1,0 +1,74 @@
+"""The daemon's other processes. Each is a fresh interpreter that imports only what its own job needs.
+
+Parent and child exchange pickled objects over the child's standard input and output. The input closes when the
+parent ends, however it ends, and that is the child's signal to finish.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import IO, Any, cast
+
+Messages = Iterator[Any]
+Reply = Callable[[object], None]
+
+NICENESS = 10  # Where cores are short, the hot loop goes first.
+
+
+def _send(pipe: IO[bytes], message: object) -> None:
+    pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+    pipe.flush()
+
+
+def _read(pipe: IO[bytes]) -> Messages:
+    with suppress(EOFError, pickle.UnpicklingError):  # The other side ended, perhaps in mid-message.
+        while True:
+            yield pickle.load(pipe)
+
+
+class Child:
+    """Runs `function(messages, reply)`, named as "module:function", in a new process."""
+
+    def __init__(self, function: str) -> None:
+        # In a group of its own, so that Ctrl-C reaches only the parent, which then ends its children in order.
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, function],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            process_group=0,
+        )
+        self._input, self._output = cast(IO[bytes], self.process.stdin), cast(IO[bytes], self.process.stdout)
+        self.replies = _read(self._output)
+
+    def send(self, message: object) -> None:
+        """Blocks while the child is not reading, and raises `BrokenPipeError` if it has ended."""
+        _send(self._input, message)
+
+    def hang_up(self) -> None:
+        with suppress(BrokenPipeError):
+            self._input.close()
+
+    def kill(self) -> None:
+        """Only for the thread that sends and reads; any other calls `process.kill`."""
+        self.process.kill()
+        self.process.wait()
+        self.hang_up()
+        self._output.close()
+
+
+def _main(function: str) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A service manager sends it to every process at once.
+    if hasattr(os, "nice"):
+        os.nice(NICENESS)
+    with suppress(BrokenPipeError), os.fdopen(os.dup(sys.stdout.fileno()), "wb") as output:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # So that a stray print cannot pass for a reply.
+        resolve_name(function)(_read(sys.stdin.buffer), lambda message: _send(output, message))
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1])

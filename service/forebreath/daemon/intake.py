@@ -1,0 +1,98 @@
+"""Reads measurements from the input socket, and sheds old ones when they come faster than they can be used.
+
+A measurement that finds the service idle is handed on at once. Those that come while it is busy wait in a queue
+for each stream, and the streams take turns, so that a flood on one cannot starve another. A stream whose oldest
+measurement has waited too long keeps only its newest.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from time import monotonic
+
+import zmq
+
+from forebreath.daemon.tally import Tally
+from forebreath_client.connection import Socket
+from forebreath_client.messages import Measurement
+from forebreath_client.validation import parse_measurement
+from forebreath_client.wire import Malformed
+
+IDLE_WAIT_MS = 15  # The loop has ticks to give and requests to answer even when nothing comes.
+MAX_READING_S = 0.01  # Under a flood, reading pauses after this long to let the queues be served.
+BURST_WAIT_S = 0.25  # A passing burst may wait this long and lose nothing.
+OVERLOAD_WAIT_S = 0.02  # Once that has been exceeded, waiting only adds delay.
+OVERLOAD_S = 1.0  # An overload is over when nothing has been shed for this long.
+STALL_S = 0.5  # A longer gap between readings means that the process was frozen.
+FLUSH_S = 0.1  # What piled up meanwhile comes in within this time.
+SHED = "shed"
+
+# Plain integers, since pyzmq's enumerations are slow to convert.
+_NOBLOCK, _RCVMORE = int(zmq.NOBLOCK), int(zmq.RCVMORE)
+
+Arrival = tuple[Measurement, bytes, float]  # With its payload, and `monotonic()` when it was read.
+
+
+class Intake:
+    def __init__(self, socket: Socket, tally: Tally) -> None:
+        socket.rcvtimeo = IDLE_WAIT_MS
+        socket.subscribe(b"")  # Every topic, so that a wrong one is named and not silently dropped.
+        self._socket = socket
+        self._tally = tally
+        self._queues: dict[tuple[str, str], deque[Arrival]] = {}
+        self._last_read = monotonic()
+        self._flush_until = self._overloaded_until = 0.0
+
+    def take(self) -> Iterator[Arrival]:
+        """Waits briefly if idle, then gives the next measurement of each stream that has one."""
+        try:
+            if not self._queues and (arrival := self._read(0)):
+                yield arrival
+            deadline = monotonic() + MAX_READING_S
+            while monotonic() < deadline:
+                if arrival := self._read(_NOBLOCK):
+                    self._queues.setdefault((arrival[0]["target"], arrival[0]["stream"]), deque()).append(arrival)
+        except zmq.Again:
+            self._mind_stall()
+        for stream, queue in list(self._queues.items()):
+            if len(queue) > 1:
+                self._shed(queue)
+            yield queue.popleft()
+            if not queue:
+                del self._queues[stream]
+
+    def _read(self, flags: int) -> Arrival | None:
+        socket, tally = self._socket, self._tally
+        topic = socket.recv(flags)
+        frames, payload = 1, b""
+        while socket.get(_RCVMORE):
+            frames, payload = frames + 1, socket.recv()
+        tally.received += 1
+        now = self._mind_stall()
+        if now < self._flush_until:
+            tally.refuse(SHED, "the service was held up, and the measurements that piled up meanwhile are too old")
+        elif frames != 2:
+            tally.refuse("malformed", f"a message must be 2 frames, a topic and a map, not {frames}")
+        else:
+            try:
+                return parse_measurement(topic, payload), payload, now
+            except Malformed as error:
+                tally.refuse("malformed", str(error))
+        return None
+
+    def _mind_stall(self) -> float:
+        now = monotonic()
+        if now - self._last_read > STALL_S:
+            self._flush_until = now + FLUSH_S
+        self._last_read = now
+        return now
+
+    def _shed(self, queue: deque[Arrival]) -> None:
+        now = monotonic()
+        if now - queue[0][2] > (OVERLOAD_WAIT_S if now < self._overloaded_until else BURST_WAIT_S):
+            self._overloaded_until = now + OVERLOAD_S
+            newest = queue.pop()
+            self._tally.refuse(
+                SHED, "measurements come faster than they can be used, so old ones are dropped", len(queue)
+            )
+            queue.clear()
+            queue.append(newest)

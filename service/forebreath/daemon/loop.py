@@ -1,0 +1,152 @@
+"""The hot loop: one thread that drives the engine from the sockets. A prediction is sent before any bookkeeping."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from time import monotonic
+from typing import Any
+
+import msgpack
+import zmq
+
+from forebreath.daemon.clock import ServiceClock
+from forebreath.daemon.desk import Desk, Request
+from forebreath.daemon.intake import Intake
+from forebreath.daemon.metrics import render_metrics
+from forebreath.daemon.status import INTERNAL, RELEASE, Parts, build_status
+from forebreath.daemon.tally import log
+from forebreath.engine.core import Engine
+from forebreath.engine.events import Command, Refusal
+from forebreath.engine.settings import EngineSettings
+from forebreath_client import wire
+from forebreath_client.connection import Socket
+from forebreath_client.errors import InputError
+from forebreath_client.messages import Measurement, Prediction
+
+TICK_S = 0.01  # With the intake's wait and the engine's 70 ms, no target goes 100 ms without a prediction.
+STATUS_S = 0.5
+
+_SNDMORE = int(zmq.SNDMORE)
+
+
+class Loop:
+    def __init__(self, settings: EngineSettings, intake: Intake, output: Socket, desk: Desk, parts: Parts) -> None:
+        self.stopping = False
+        self._intake, self._desk, self._parts = intake, desk, parts
+        self._tally, self._recorder = parts.tally, parts.recorder
+        self._send = output.send
+        self._pack = msgpack.Packer().pack
+        self._tick_due = self._status_due = 0.0
+        self._begin_run(settings, desk.clock)
+
+    def run(self) -> None:
+        """Until `stopping` is set."""
+        while not self.stopping:
+            for measurement, payload, arrived in self._intake.take():
+                self._measure(measurement, payload, arrived)
+            if (now := monotonic()) >= self._tick_due:
+                self._tick_due = now + TICK_S
+                try:
+                    self._keep_house(now)
+                except Exception:
+                    self._recover(None)
+
+    def _begin_run(self, settings: EngineSettings, clock: ServiceClock) -> None:
+        self._clock = self._desk.clock = clock
+        self._engine = Engine(settings, clock.run)
+        self._troubled: set[str] = set()  # Targets whose trouble is in the log, and not yet their recovery.
+        self._record("run", clock.now(), {"run": clock.run, "release": RELEASE, "settings": settings.model_dump()})
+
+    def _now(self) -> float:
+        if self._clock.parted():
+            self._tally.warn("run", "The computer slept or its clock was stepped. A new run starts every target afresh")
+            self._begin_run(self._engine.settings, ServiceClock.start())
+        return self._clock.now()
+
+    def _record(self, topic: str, now: float, body: object) -> None:
+        if self._recorder:
+            self._recorder.events.append((topic, now, body))
+
+    def _measure(self, measurement: Measurement, payload: bytes, arrived: float) -> None:
+        now = self._now()
+        try:
+            outcome = self._engine.measure(measurement, now)
+        except Exception:
+            self._record("measurement", now, (payload, INTERNAL))
+            self._recover(measurement["target"])
+            return
+        if isinstance(outcome, Refusal):
+            self._tally.refuse(outcome.cause, f"{measurement['target']}/{measurement['stream']}: {outcome.reason}")
+            self._record("measurement", now, (payload, outcome.cause))
+            return
+        packed = self._publish(outcome)
+        self._tally.use(monotonic() - arrived)
+        self._send(wire.used_topic(measurement["target"]), _SNDMORE)
+        self._send(payload)
+        self._record("measurement", now, (payload, None))
+        self._account(outcome, packed, now)
+
+    def _publish(self, prediction: Prediction) -> bytes:
+        packed: bytes = self._pack(prediction)
+        self._send(wire.prediction_topic(prediction["target"]), _SNDMORE)
+        self._send(packed)
+        return packed
+
+    def _account(self, prediction: Prediction, packed: bytes, now: float) -> None:
+        self._record("prediction", now, packed)
+        target, status = prediction["target"], prediction["status"]
+        self._tally.predictions[status] += 1
+        if status == "ok":
+            if target in self._troubled:
+                self._troubled.remove(target)
+                log.info("'%s' is ok again", target)
+        elif status != "warming_up" and target not in self._troubled and self._tally.due(status):
+            self._troubled.add(target)
+            self._tally.warn(status, f"'{target}' is {status}: {prediction['reason']}")
+
+    def _keep_house(self, moment: float) -> None:
+        now = self._now()
+        engine, trainer = self._engine, self._parts.trainer
+        self._record("tick", now, {})
+        for prediction in engine.tick(now):
+            self._account(prediction, self._publish(prediction), now)
+        if trainer.answers:  # One at a tick, since adopting a model takes much longer than a measurement.
+            run, trained = trainer.answers.popleft()
+            if run == engine.run:
+                self._record("model", now, vars(trained))
+                engine.adopt(trained, now)
+        if self._desk.waiting:
+            self._desk.answer_one(lambda request: self._answer(request, now))
+        while engine.jobs:
+            trainer.submit(engine.run, engine.jobs.pop(0))
+        if moment >= self._status_due:
+            self._status_due = moment + STATUS_S
+            status = self._pack(build_status(engine, self._parts, now))
+            self._send(wire.STATUS, _SNDMORE)
+            self._send(status)
+        if self._recorder:
+            self._recorder.hand_over(moment)
+
+    def _answer(self, request: Request, now: float) -> dict[str, Any]:
+        if request.request == "reset" or request.request == "retrain" or request.request == "horizon":
+            self._command(Command(request.request, request.target, request.seconds), now)
+            value = request.seconds if request.request == "horizon" else request.target or "every target"
+            log.info("Command: %s %s", request.request, value)
+            return {}
+        status = build_status(self._engine, self._parts, now)
+        return status if request.request == "status" else {"text": render_metrics(status, self._tally)}
+
+    def _command(self, command: Command, now: float) -> None:
+        self._engine.command(command, now)
+        self._record("command", now, asdict(command))
+
+    def _recover(self, target: str | None) -> None:
+        """After an error of our own, the state that it touched cannot be trusted. The rest goes on."""
+        scope = "every target" if target is None else f"'{target}'"
+        self._tally.refuse(
+            INTERNAL, f"a fault in forebreath made it start {scope} afresh. Please report it", traceback=True
+        )
+        if target is None:
+            self._begin_run(self._engine.settings, ServiceClock.start())
+        else:
+            with suppress(InputError):  # The target may never have been made.
+                self._command(Command("reset", target), self._clock.now())

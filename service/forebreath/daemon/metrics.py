@@ -1,0 +1,89 @@
+"""The status and the tally in Prometheus's text format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, get_args
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from forebreath.daemon.tally import LATENCY_BUCKETS_S, Tally
+from forebreath_client.messages import Status
+
+METRES_PER_MM = 0.001  # Prometheus's names use base units.
+
+Rows = dict[tuple[str, ...], float | None]  # Values by their labels; None is left out.
+
+
+def _family(name: str, description: str, labels: tuple[str, ...], rows: Rows) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"forebreath_{name}", description, labels=labels)
+    for values, value in rows.items():
+        if value is not None:
+            family.add_metric(values, value)
+    return family
+
+
+@dataclass(frozen=True)
+class _Snapshot(Collector):
+    status: dict[str, Any]
+    tally: Tally
+
+    def collect(self) -> Iterator[Metric]:
+        status, tally = self.status, self.tally
+        recording = status["recording"]
+        for name, description, value in (
+            ("healthy", "1 if the status lists no problem.", status["healthy"]),
+            ("uptime_seconds", "Time since the start.", status["uptime"]),
+            ("horizon_seconds", "How far ahead the service predicts.", status["horizon"]),
+            ("recording", "1 while a recording is being written.", bool(recording and not recording["problem"])),
+            ("messages_received_total", "Messages read from the input socket.", status["received"]),
+            ("measurements_used_total", "Measurements that the engine used.", status["used"]),
+            ("trainer_pending_fits", "Fits waiting or under way.", status["trainer"]["pending"]),
+            ("trainer_restarts_total", "Times that the trainer died or hung.", status["trainer"]["restarts"]),
+        ):
+            yield _family(name, description, (), {(): value})
+        sent: Rows = {(name,): tally.predictions[name] for name in get_args(Status)}
+        yield _family("predictions_total", "Predictions published.", ("status",), sent)
+        refused: Rows = {(cause,): entry["count"] for cause, entry in status["refused"].items()}
+        yield _family("refusals_total", "Messages and clients refused.", ("cause",), refused)
+        yield HistogramMetricFamily(
+            "forebreath_latency_seconds",
+            "From reading a measurement to sending its prediction.",
+            buckets=list(zip([*map(str, LATENCY_BUCKETS_S), "+Inf"], accumulate(tally.latency_counts), strict=True)),
+            sum_value=tally.latency_sum,
+        )
+        yield from self._of_targets()
+        yield from self._of_streams()
+
+    def _of_targets(self) -> Iterator[Metric]:
+        targets = self.status["targets"].items()
+        states: Rows = {
+            (name, state): entry["status"] == state for name, entry in targets for state in get_args(Status)
+        }
+        yield _family("target_status", "1 for the target's present status.", ("target", "status"), states)
+        for metric, description, key, scale in (
+            ("target_bound_meters", "The newest prediction's 95% radius.", "bound", METRES_PER_MM),
+            ("target_error_meters", "Running RMS error against later measurements.", "error", METRES_PER_MM),
+            ("target_retrainings_total", "Models adopted.", "retrainings", 1),
+        ):
+            rows: Rows = {(name,): entry[key] and entry[key] * scale for name, entry in targets}
+            yield _family(metric, description, ("target",), rows)
+
+    def _of_streams(self) -> Iterator[Metric]:
+        targets = self.status["targets"].items()
+        streams = {(target, name): stream for target, entry in targets for name, stream in entry["streams"].items()}
+        for metric, description, key in (
+            ("stream_age_seconds", "Age of the newest measurement used.", "age"),
+            ("stream_rate_hertz", "Measurements a second.", "rate"),
+            ("stream_live", "1 while the stream is live.", "live"),
+        ):
+            yield _family(
+                metric, description, ("target", "stream"), {ids: entry[key] for ids, entry in streams.items()}
+            )
+
+
+def render_metrics(status: dict[str, Any], tally: Tally) -> str:
+    return generate_latest(_Snapshot(status, tally)).decode()
