@@ -90,7 +90,7 @@ def _time_column(table: Table, options: ReadOptions) -> int | None:
     time = table.find(*TIME_NAMES) if table.names else 0 if table.width > 1 else None
     if time is None:
         raise InputError(
-            f"{table.path}: found no time column; name it with --time-column, or give --rate; {table.describe_columns()}"
+            f"{table.path}: no time column; name it with --time-column, or give --rate; {table.describe_columns()}"
         )
     return time
 

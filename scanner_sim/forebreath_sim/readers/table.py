@@ -86,10 +86,7 @@ class Table:
         value stands for every filled cell that holds no number, and nothing is raised.
         """
         cells = self.text(column)
-        if self._decimal_mark == ",":
-            spelled = [cell.replace(".", "?").replace(",", ".") for cell in cells]
-        else:
-            spelled = cells
+        spelled = [cell.replace(".", "?").replace(",", ".") for cell in cells] if self._decimal_mark == "," else cells
         try:
             values = np.array([float(cell) if cell else math.nan for cell in spelled])
         except ValueError:

@@ -1,0 +1,63 @@
+"""Publishes simulated targets in real time."""
+
+import heapq
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+
+from forebreath_client import Publisher
+from forebreath_sim.faults import Injection, play_with_faults
+from forebreath_sim.playback import Message, target_motion
+from forebreath_sim.streams import StreamSpec
+from forebreath_sim.waveform import Waveform
+
+TARGET_LEAD_S = 1.7  # Each further target is this much further into the waveform, so that no two move alike.
+MAX_BEHIND_S = 1.0  # After a stall, older messages are skipped, as a scanner would skip its frames.
+LONGEST_WAIT_S = 0.2
+
+
+def scene(
+    waveform: Waveform,
+    targets: Sequence[str],
+    specs: Sequence[StreamSpec],
+    injections: Sequence[Injection],
+    *,
+    seconds: float,
+    seed: int,
+    origin: float,
+) -> Iterator[tuple[str, Message]]:
+    """Every target's messages in order of arrival. Only the first target has the faults."""
+    tracks = []
+    for index, target in enumerate(targets):
+        motion = target_motion(waveform, seconds, index * TARGET_LEAD_S)
+        _, messages = play_with_faults(motion, specs, () if index else injections, seed + index, origin)
+        tracks.append(zip(repeat(target), messages))
+    return heapq.merge(*tracks, key=lambda entry: entry[1].arrival)
+
+
+def transmit(
+    publisher: Publisher, messages: Iterator[tuple[str, Message]], stop: threading.Event, until: float = math.inf
+) -> Counter[str]:
+    """Send each message at its arrival time, on `time.time()`. Counts those `sent`, `dropped` and `skipped`."""
+    counts: Counter[str] = Counter()
+    for target, message in messages:
+        while (wait := min(message.arrival, until) - time.time()) > 0 and not stop.is_set():
+            time.sleep(min(wait, LONGEST_WAIT_S))
+        if stop.is_set() or message.arrival > until:
+            break
+        if wait < -MAX_BEHIND_S:
+            counts["skipped"] += 1
+            continue
+        sent = publisher.publish(
+            message.position,
+            message.t,
+            window=message.window,
+            target=target,
+            stream=message.stream,
+            unchecked=message.wrong,
+        )
+        counts["sent" if sent else "dropped"] += 1
+    return counts

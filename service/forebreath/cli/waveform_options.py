@@ -1,0 +1,81 @@
+"""What `simulate` and `demo` share: the choice of a waveform and its streams."""
+
+import math
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from forebreath_client.errors import InputError
+from forebreath_client.validation import check_name
+
+if TYPE_CHECKING:
+    from forebreath_sim.faults import Injection
+    from forebreath_sim.readers.options import ReadOptions
+    from forebreath_sim.streams import StreamSpec
+    from forebreath_sim.waveform import Waveform
+
+PATTERN_S = 600.0  # Of a synthetic pattern, after which it loops.
+ORIGIN_LINE = "The waveform starts at Unix time "
+
+WaveformName = Annotated[
+    str,
+    typer.Option(
+        "--waveform",
+        metavar="W",
+        help="A file, volunteer:1 to volunteer:9, or regular, irregular, drift, cough, breath-hold or phantom.",
+    ),
+]
+Streams = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--stream",
+        metavar="NAME[:KEY=VALUE,...]",
+        help="A stream to publish; repeatable. Default: fast and slow. The keys are period, noise, window, latency, "
+        "gain, offset, offset-drift, jitter and dropout, in s and mm.",
+    ),
+]
+Faults = Annotated[
+    list[str] | None,
+    typer.Option("--fault", metavar="NAME[@S]", help="A fault to inject; repeatable. See 'simulate --list-faults'."),
+]
+Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="Of the noise and of a synthetic pattern.")]
+Kspace = Annotated[bool, typer.Option("--kspace", help="Simulate radial k-space for the scanner adapter.")]
+
+
+def check_seconds(seconds: float | None) -> None:
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise InputError("--seconds must be a number above 0")
+
+
+def check_faults(injections: "list[Injection]", seconds: float) -> None:
+    for name, start in injections:
+        if start >= seconds:
+            raise InputError(f"the fault {name} is due at {start:g} s, after the end; give its time as {name}@SECONDS")
+
+
+def stream_specs(texts: list[str] | None) -> "list[StreamSpec]":
+    from forebreath_sim.streams import parse_stream
+
+    specs = [parse_stream(text) for text in texts or ("fast", "slow")]
+    for spec in specs:
+        check_name(spec.name, "stream")
+    if len({spec.name for spec in specs}) < len(specs):
+        raise InputError("each --stream needs a name of its own")
+    return specs
+
+
+def open_waveform(name: str, options: "ReadOptions", seed: int) -> "Waveform":
+    """Loads it, and tells the user what it is."""
+    from forebreath_sim.sources import load_waveform
+
+    waveform = load_waveform(name, options, seconds=PATTERN_S, seed=seed)
+    typer.echo(f"Waveform: {describe(waveform)}.")
+    for note in waveform.notes:
+        typer.echo(note)
+    return waveform
+
+
+def describe(waveform: "Waveform") -> str:
+    if waveform.synthetic:
+        return f"synthetic breathing, pattern {waveform.name!r}"
+    return f"recorded motion, {waveform.name!r}, {waveform.duration:.0f} s long"
