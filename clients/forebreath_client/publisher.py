@@ -142,6 +142,7 @@ class Publisher:
         epoch: int | str | None = None,
         target: str | None = None,
         stream: str | None = None,
+        simulated: bool = False,
     ) -> bool:
         """Send a position in mm. `t` is the centre of its acquisition, on this computer's `time.time()`.
 
@@ -157,6 +158,8 @@ class Publisher:
             "t": float(t) + (shift or 0.0),
             "position": _vector(position, "position"),
         }
+        if simulated:
+            message["simulated"] = True
         if window is not None:
             message["window"] = float(window)
         if sigma is not None:

@@ -18,7 +18,7 @@ def replay(file: Annotated[Path, typer.Argument(help="A recording from 'forebrea
     """
     from forebreath.daemon.replay import replay
 
-    result = replay(file)
+    result = replay(file, lambda text: typer.echo(text, err=True))
     if result.difference:
         typer.echo(f"{result.predictions} predictions are the same. The first difference: {result.difference}")
         typer.echo(f"Release {result.release!r} recorded it. Another release or processor can give other numbers.")

@@ -32,11 +32,8 @@ def serve(
 
     A flag beats an environment variable such as FOREBREATH_HORIZON, which beats the file.
     """
-    from forebreath.daemon.compiling import somewhere_to_cache
+    from forebreath.daemon.serve import serve
+    from forebreath.daemon.settings import load_settings
 
-    with somewhere_to_cache():
-        from forebreath.daemon.serve import serve
-        from forebreath.daemon.settings import load_settings
-
-        addresses = {"input": input, "output": output, "control": control, "monitor": monitor}
-        serve(load_settings(config, **addresses, horizon=horizon, predictor=predictor, record=record, keys=keys))
+    addresses = {"input": input, "output": output, "control": control, "monitor": monitor}
+    serve(load_settings(config, **addresses, horizon=horizon, predictor=predictor, record=record, keys=keys))

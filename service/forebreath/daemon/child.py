@@ -9,6 +9,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pkgutil import resolve_name
@@ -59,6 +60,16 @@ class Child:
         self.process.wait()
         self.hang_up()
         self._output.close()
+
+
+def end_with_parent(messages: Messages) -> None:
+    """For a child that reads no more messages. It must itself end with `os._exit`, since a thread holds its input."""
+
+    def wait() -> None:
+        next(messages, None)
+        os._exit(0)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def _main(function: str) -> None:

@@ -1,46 +1,76 @@
-"""Compiles or loads the kernels before the sockets open. Import this before anything that defines a kernel."""
+"""Loads the compiled kernels before they are needed.
+
+Compiling is left to a process that then ends. It takes 100 MB that is never given back, and a kernel that has just
+been compiled can differ in its last bits from the same one loaded from disk, which would spoil a replay.
+"""
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numba
 from numba.core import event
 
-from forebreath.daemon.tally import log
+from forebreath.daemon.child import Child, Messages, Reply, end_with_parent
+from forebreath.engine.core import warm_up
+from forebreath.engine.settings import EngineSettings
 
 
-class _Announcer(event.Listener):
-    announced = False
+class _NotOnDisk(Exception):
+    pass
 
+
+class _ForbidCompiling(event.Listener):
     def on_start(self, event: Any) -> None:
-        if not self.announced:
-            self.announced = True
-            log.info("Compiling the filter for this computer. That takes up to a minute, and later starts skip it")
+        raise _NotOnDisk
 
     def on_end(self, event: Any) -> None:
         pass
 
 
-@contextmanager
-def announcing_compilation() -> Iterator[None]:
-    with event.install_listener("numba:compile", _Announcer()):
-        yield
+def compile_kernels(messages: Messages, _: Reply) -> None:
+    """The compiling process."""
+    for settings in messages:
+        end_with_parent(messages)
+        warm_up(settings)
+        os._exit(0)
 
 
 @contextmanager
-def somewhere_to_cache() -> Iterator[None]:
+def _somewhere_to_cache(say: Callable[[str], object]) -> Iterator[None]:
     """numba keeps kernels beside the source or in the user's cache, and fails if it can write to neither."""
     try:
         numba.njit(cache=True)(lambda: None)
     except RuntimeError:
-        log.warning("No folder can keep the compiled filter, so every start compiles it. Set NUMBA_CACHE_DIR to one")
+        say("No folder can keep the compiled filter, so every start compiles it. Set NUMBA_CACHE_DIR to one")
     else:
         yield
         return
     with tempfile.TemporaryDirectory(prefix="forebreath-") as folder:
-        os.environ["NUMBA_CACHE_DIR"] = folder  # The trainer inherits it.
+        os.environ["NUMBA_CACHE_DIR"] = folder  # The other processes inherit it.
         numba.core.config.reload_config()
+        yield
+
+
+def _load(settings: EngineSettings, say: Callable[[str], object]) -> None:
+    with suppress(_NotOnDisk), event.install_listener("numba:compile", _ForbidCompiling()):
+        warm_up(settings, fits=False)
+        return
+    say("Compiling the filter for this computer. That takes up to a minute, and later starts skip it")
+    child = Child(f"{__name__}:compile_kernels")
+    try:
+        child.send(settings)
+        child.process.wait()
+    finally:
+        child.kill()
+    warm_up(settings, fits=False)
+
+
+@contextmanager
+def loaded_kernels(settings: EngineSettings, say: Callable[[str], object]) -> Iterator[None]:
+    """Enter it before anything imports a predictor. `say` tells the user of a wait."""
+    with _somewhere_to_cache(say):
+        _load(settings, say)
         yield

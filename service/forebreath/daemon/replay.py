@@ -1,12 +1,14 @@
 """Feeds a recording's events to a new engine, and compares its predictions with the recorded ones."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from forebreath.daemon.compiling import loaded_kernels
 from forebreath.daemon.recording import Recording
 from forebreath.engine.core import Engine
 from forebreath.engine.events import Command, Refusal, Trained
@@ -39,10 +41,10 @@ def first_difference(recorded: Any, replayed: Any, place: str = "") -> str:
     return f"{place} was {recorded!r} and is now {replayed!r}"
 
 
-def _new_engine(event: Any, path: Path) -> Engine:
+def _settings(event: Any, path: Path) -> EngineSettings:
     known = {name: value for name, value in event["settings"].items() if name in EngineSettings.model_fields}
     try:
-        return Engine(EngineSettings(**known), event["run"])
+        return EngineSettings(**known)
     except ValidationError as error:
         raise InputError(f"{path} was recorded with the setting {describe(error)}") from None
 
@@ -65,10 +67,19 @@ def _name(prediction: Prediction) -> str:
     return f"prediction {prediction['seq']} of '{prediction['target']}', issued at {prediction['issued']:.6f}"
 
 
-def replay(path: Path) -> Replayed:
-    """Stops at the first difference."""
-    recording, result = Recording(path), Replayed()
-    engine: Engine | None = None
+def replay(path: Path, say: Callable[[str], object]) -> Replayed:
+    """Stops at the first difference. `say` tells the user of a wait."""
+    recording = Recording(path)
+    first = next(iter(recording), None)
+    if first is None or first.topic != "run":
+        raise InputError(f"{path} lacks its start, which holds the settings")
+    settings = _settings(first.message, path)
+    with loaded_kernels(settings, say):
+        return _compare(recording, Engine(settings, first.message["run"]))
+
+
+def _compare(recording: Recording, engine: Engine) -> Replayed:
+    result = Replayed()
     expected: deque[Prediction] = deque()
     for topic, message in recording:
         if topic == "prediction":
@@ -81,9 +92,7 @@ def replay(path: Path) -> Replayed:
         elif expected:
             result.difference = f"{_name(expected[0])}, is made now but was not recorded"
         elif topic == "run":
-            engine, result.release = _new_engine(message, path), message["release"]
-        elif engine is None:
-            raise InputError(f"{path} lacks its start, which holds the settings")
+            engine, result.release = Engine(_settings(message, recording.path), message["run"]), message["release"]
         else:
             result.measurements += topic == "measurement"
             result.models += topic == "model"

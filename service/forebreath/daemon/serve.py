@@ -12,20 +12,19 @@ from queue import SimpleQueue
 import zmq
 
 from forebreath.daemon.clock import ServiceClock
-from forebreath.daemon.compiling import announcing_compilation
+from forebreath.daemon.compiling import loaded_kernels
 from forebreath.daemon.desk import MAX_QUEUED_REPLIES, Desk
 from forebreath.daemon.gate import Gate
 from forebreath.daemon.intake import Intake
 from forebreath.daemon.keyring import Keyring, load_keyring
 from forebreath.daemon.loop import Loop
-from forebreath.daemon.monitor_process import check_monitor_address, start_monitor
+from forebreath.daemon.monitor_process import start_monitor
 from forebreath.daemon.recorder import Recorder, check_recording_path
 from forebreath.daemon.settings import ServiceSettings
 from forebreath.daemon.sockets import bind, check_address, open_socket
 from forebreath.daemon.status import Parts
 from forebreath.daemon.tally import Tally, log
 from forebreath.daemon.trainer import Trainer
-from forebreath.engine.core import warm_up
 from forebreath_client import wire
 
 KINDS = {"input": zmq.SUB, "output": zmq.PUB, "control": zmq.ROUTER}
@@ -72,7 +71,6 @@ def _assemble(settings: ServiceSettings, keyring: Keyring | None, stack: ExitSta
 
     monitor = None
     if settings.monitor != "off":
-        check_monitor_address(settings.monitor)
         monitor = start_monitor(settings.monitor, reachable["output"], reachable["control"], settings.keys)
         stack.callback(monitor.kill)
     recorder = stack.enter_context(closing(Recorder(settings.record, tally))) if settings.record else None
@@ -94,9 +92,7 @@ def _announce(settings: ServiceSettings) -> None:
 def serve(settings: ServiceSettings) -> None:
     """Returns after SIGTERM or SIGINT."""
     keyring = _check(settings)
-    with _logging_from_a_thread(), ExitStack() as stack:
-        with announcing_compilation():
-            warm_up(settings.for_engine())
+    with _logging_from_a_thread(), loaded_kernels(settings.for_engine(), log.info), ExitStack() as stack:
         loop = _assemble(settings, keyring, stack)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(loop, "stopping", True))

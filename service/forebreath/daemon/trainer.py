@@ -14,7 +14,7 @@ from forebreath.engine.events import Trained, TrainingJob
 from forebreath.engine.settings import EngineSettings
 from forebreath.predictors.protocol import Model
 
-START_TIMEOUT_S = 600.0  # Where the compiled kernels cannot be kept on disk, the process compiles its own.
+START_TIMEOUT_S = 300.0  # Long enough to compile the kernels, should they be missing from the disk.
 IDLE_CHECK_S = 0.2
 RESTART_PAUSE_S = 0.5  # So that a process which cannot start does not take a whole core.
 
