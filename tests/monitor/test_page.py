@@ -6,7 +6,6 @@ from contextlib import closing, contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from forebreath.monitor.snapshots import measured_axes
 from support.browser import chromium
 from support.programs import Program
 from support.scripted import ScriptedService, invalid
@@ -97,10 +96,11 @@ def plotted(page, kind, marker=None):
 
 
 def test_shows_the_figures_and_each_status_in_words(page, service):
-    expect(page.locator(".error")).to_contain_text("0.8 mmwithin 2.5 mm")
+    expect(page.locator(".error")).to_contain_text("0.0 mmwithin 2.5 mm")
+    expect(page.locator(".bound")).to_contain_text("1.0 mmwithin 2.5 mm")
     expect(page.locator("tbody td")).to_have_text(["● cine", "50.0 Hz", "0.02 s", "live"])
     expect(page.locator(".simulated")).to_be_hidden()
-    service.report, service.targets["liver"] = {"error": 3.14}, {"simulated": True}
+    service.targets["liver"] = {"simulated": True, "epoch": 1, "position": [10.0, -20.0, 100.4]}
     expect(page.locator(".error")).to_contain_text("3.1 mm▲ ABOVE 2.5 mm")
     expect(page.locator(".simulated")).to_be_visible()
     for status, label in [("warming_up", "WARMING UP"), ("unreliable", "UNRELIABLE"), ("stale", "STALE")]:
@@ -113,8 +113,8 @@ def test_shows_the_figures_and_each_status_in_words(page, service):
 
 
 def test_plots_measurements_in_the_output_frame_retrainings_and_only_usable_predictions(page, service):
-    page.select_option("select", "0")
-    wait_for(lambda: [data["y"][0] for data in page.evaluate(PLOTTED) if "size" in data] == [-10])
+    page.select_option("select", "0")  # The measurements come in RAS.
+    wait_for(lambda: [data["y"][0] for data in page.evaluate(PLOTTED) if "size" in data] == [10])
     service.targets["liver"] = invalid("unreliable", "lost") | {"position": [666.0] * 3}
     service.report = {"retrainings": 1}
     assert len(plotted(page, "Scatter", "inverted_triangle")[0]["t"]) == 1
@@ -183,16 +183,3 @@ def test_accepts_its_own_names_and_any_address_in_the_host_header(service, addre
 def test_is_read_only_and_serves_nothing_beside_the_page(address):
     assert {fetch(address, path, "POST")[0] for path in ("/", "/events", "/metrics")} == {405}
     assert {fetch(address, path)[0] for path in ("/../server.py", "/bokeh/../../../__init__.py")} == {404}
-
-
-@pytest.mark.parametrize(
-    ("directions", "axes"),
-    [
-        (None, [True, True, True]),
-        ([[0, 0, -1]], [False, False, True]),
-        ([[0, 0.6, 0.8], [0, -0.8, 0.6]], [False, True, True]),
-        ([[0.6, 0.8, 0], [0, 0, 1]], [False, False, True]),
-    ],
-)
-def test_a_measurement_is_plotted_only_along_the_axes_that_it_measures(directions, axes):
-    assert measured_axes(directions) == axes

@@ -13,6 +13,7 @@ import zmq
 from support.service import free_address
 
 POSITION = [10.0, -20.0, 103.5]
+IN_RAS = [-10.0, 20.0, 103.5]
 COVARIANCE = [1.0, 0.1, 0.2, 0.1, 2.0, 0.3, 0.2, 0.3, 3.0]
 HORIZON = 0.15
 PERIOD_MS = 20
@@ -85,9 +86,9 @@ class ScriptedService:
         streams = {"cine": {"reference": True, "live": True, "rate": 50.0, "age": 0.02, "used": 1, "refused": 0}}
         reports = {}
         for target, changes in dict(self.targets).items():
-            reports[target] = {"error": 0.8, "retrainings": 0, "streams": streams} | self.report
+            reports[target] = {"retrainings": 0, "streams": streams} | self.report
             yield f"prediction/{target}/", prediction(now, target, **{"run": self.run} | changes)
-            measurement = {"v": 1, "target": target, "stream": "cine", "t": now, "position": POSITION, "frame": "RAS"}
+            measurement = {"v": 1, "target": target, "stream": "cine", "t": now, "position": IN_RAS, "frame": "RAS"}
             yield f"used/{target}/", measurement
         settings = {"horizon": HORIZON, "frame": "LPS"}
         yield "status/", {"v": 1, "run": self.run, "t": now, "problems": self.problems, "targets": reports} | settings

@@ -1,6 +1,5 @@
 """Turns what the service publishes into the snapshots that the page draws."""
 
-import math
 import time
 from collections import defaultdict, deque
 from contextlib import suppress
@@ -8,12 +7,15 @@ from typing import Any
 
 import zmq
 
+from forebreath.monitor.errors import Errors, measured_length
 from forebreath_client import wire
 from forebreath_client.connection import Connection
 from forebreath_client.feed import SILENCE_S, Feed
 from forebreath_client.frames import Frame, convert_vector
 from forebreath_client.keys import KeyPath, load_keys
+from forebreath_client.messages import Measurement
 from forebreath_client.setpoint import EXPIRED
+from forebreath_client.validation import parse_measurement
 
 POINTS_PER_STREAM = 3  # In one snapshot. A faster stream is thinned, since its marks would only overlap.
 MAX_READ_S = 0.02  # For each socket and snapshot, however fast the messages come.
@@ -24,16 +26,10 @@ Json = dict[str, Any]
 
 def measured_axes(directions: list[list[float]] | None) -> list[bool]:
     """Along the other axes, a navigator's or a slice's position is only a filler."""
-    if not directions:
-        return [True] * 3
-    if len(directions) == 1:
-        return [abs(part) >= MIN_AXIS_SHARE for part in directions[0]]
-    (a, b, c), (d, e, f) = directions
-    normal = b * f - c * e, c * d - a * f, a * e - b * d
-    return [1 - (part / math.hypot(*normal)) ** 2 >= MIN_AXIS_SHARE**2 for part in normal]
+    return [measured_length(axis, directions) >= MIN_AXIS_SHARE for axis in ((1, 0, 0), (0, 1, 0), (0, 0, 1))]
 
 
-def _point(measurement: Json, frame: Frame) -> Json:
+def _point(measurement: Measurement, frame: Frame) -> Json:
     position = convert_vector(measurement["position"], measurement["frame"], frame)
     axes = measured_axes(measurement.get("directions"))
     return {
@@ -50,6 +46,7 @@ class Snapshots:
         self._feed = Feed(output=output, control=control, keys=keys, allow_simulated=True)
         self._used = Connection(zmq.SUB, output, load_keys(keys))
         self._used.socket.subscribe(wire.USED)
+        self._errors: dict[str, Errors] = {}
         self._started = time.monotonic()
 
     def take(self) -> Json | None:
@@ -61,6 +58,7 @@ class Snapshots:
         status = self._feed.status
         if status is None:
             return {"alive": False} if time.monotonic() - self._started > SILENCE_S else None
+        self._errors = {name: self._errors.get(name) or Errors() for name in status["targets"]}
         on_cards = tuple(f"'{name}' is " for name in status["targets"])
         return {
             "alive": True,
@@ -69,24 +67,25 @@ class Snapshots:
             "frame": status["frame"],
             "problems": [problem for problem in status["problems"] if not problem.startswith(on_cards)],
             "targets": [
-                self._describe(name, report, [_point(each, status["frame"]) for each in measurements[name]])
+                self._describe(name, report, measurements[name], status["frame"])
                 for name, report in status["targets"].items()
             ],
         }
 
-    def _read_measurements(self) -> dict[str, list[Json]]:
-        streams: dict[tuple[str, str], deque[Json]] = defaultdict(lambda: deque(maxlen=POINTS_PER_STREAM))
+    def _read_measurements(self) -> dict[str, list[Measurement]]:
+        streams: dict[tuple[str, str], deque[Measurement]] = defaultdict(lambda: deque(maxlen=POINTS_PER_STREAM))
         deadline = time.monotonic() + MAX_READ_S
         with suppress(zmq.Again):
             while time.monotonic() < deadline:
-                measurement = wire.decode(self._used.socket.recv_multipart(zmq.NOBLOCK)[-1])
+                topic, payload = self._used.socket.recv_multipart(zmq.NOBLOCK)
+                measurement = parse_measurement(wire.TRACKS + topic.removeprefix(wire.USED), payload)
                 streams[measurement["target"], measurement["stream"]].append(measurement)
-        targets: dict[str, list[Json]] = defaultdict(list)
+        targets: dict[str, list[Measurement]] = defaultdict(list)
         for (target, _), kept in streams.items():
             targets[target] += kept
         return targets
 
-    def _describe(self, name: str, report: Json, points: list[Json]) -> Json:
+    def _describe(self, name: str, report: Json, measurements: list[Measurement], frame: Frame) -> Json:
         problem = self._feed.why(name)
         prediction = self._feed.latest_unchecked(name)
         status, reason, shown = "unknown", problem, None
@@ -97,7 +96,14 @@ class Snapshots:
             status = "expired"
         elif prediction and prediction["status"] != "ok":
             status, reason = prediction["status"], prediction["reason"]
-        tracking = status in ("ok", "unreliable")
+        error = bound = None
+        if prediction and status in ("ok", "unreliable"):
+            errors = self._errors[name]
+            errors.note(prediction)
+            for measurement in measurements:
+                if report["streams"].get(measurement["stream"], {}).get("reference"):
+                    errors.compare(measurement)
+            error, bound = errors.rms(), prediction["bound"]
         return {
             "name": name,
             "status": status,
@@ -105,11 +111,11 @@ class Snapshots:
             "prediction": shown,
             "epoch": prediction and prediction["epoch"],
             "simulated": prediction and prediction["simulated"],
-            "error": report["error"] if tracking else None,
-            "bound": prediction["bound"] if prediction and tracking else None,
+            "error": error,
+            "bound": bound,
             "retrainings": report["retrainings"],
             "streams": [{"name": stream, **details} for stream, details in report["streams"].items()],
-            "measurements": points,
+            "measurements": [_point(measurement, frame) for measurement in measurements],
         }
 
     def close(self) -> None:
