@@ -36,6 +36,7 @@ class Server:
 
     def __enter__(self) -> Self:
         self._thread.start()
+        log.info("Serving OpenIGTLink on %s port %d", self._listener.host, self._listener.port)
         return self
 
     def __exit__(self, *exception: object) -> None:

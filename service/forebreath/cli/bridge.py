@@ -1,21 +1,18 @@
 """`forebreath bridge igtl` and `forebreath bridge ros2`."""
 
-import logging
 import math
-import signal
-import threading
 from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 
+from forebreath.cli.lifetime import until_stopped
 from forebreath.cli.options import CONTROL, INPUT, OUTPUT, Control, Input, Keys, Output
 from forebreath_client.errors import InputError
 
 IGTL_PORT = 18944
 
 app = typer.Typer(help="Pass predictions on to OpenIGTLink or ROS 2. Only usable predictions are passed on.")
-log = logging.getLogger(__name__)
 
 Target = Annotated[str | None, typer.Option(metavar="NAME", help="Only this target.  [default: every target]")]
 Tolerance = Annotated[
@@ -25,15 +22,6 @@ Tolerance = Annotated[
 AllowSimulated = Annotated[
     bool, typer.Option("--allow-simulated", help="Also pass on predictions made from simulated data.")
 ]
-
-
-def _start() -> threading.Event:
-    """Turns on the log, and gives an event that Ctrl-C or SIGTERM sets."""
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    return stop
 
 
 @app.command()
@@ -77,9 +65,8 @@ def igtl(
         if routes:
             publisher = Publisher(*next(iter(routes.values())), frame="RAS", input=input, control=control, keys=keys)
             on_transform = Tracker(stack.enter_context(publisher), routes, arrival_delay).take
-        stop = _start()
+        stop = stack.enter_context(until_stopped())
         server = stack.enter_context(Server(listener, on_transform))
-        log.info("Serving OpenIGTLink on %s port %d", listener.host, listener.port)
         run_bridge(gate, server, stop)
 
 
@@ -109,5 +96,8 @@ def ros2(
             f"ROS 2 cannot be loaded ({error}). Source its setup.bash, and run forebreath on the Python that ROS uses"
         ) from None
 
-    with Feed(target, output=output, control=control, keys=keys, allow_simulated=allow_simulated) as feed:
-        run_bridge(Gate(feed, tolerance), _start(), frame_id=frame_id, ros_arguments=ros_arguments or [])
+    with (
+        Feed(target, output=output, control=control, keys=keys, allow_simulated=allow_simulated) as feed,
+        until_stopped() as stop,
+    ):
+        run_bridge(Gate(feed, tolerance), stop, frame_id=frame_id, ros_arguments=ros_arguments or [])
