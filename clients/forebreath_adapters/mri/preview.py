@@ -33,7 +33,7 @@ def write_preview(path: Path, panels: Sequence[Panel]) -> None:
     from matplotlib.patches import Rectangle
     from matplotlib.ticker import MaxNLocator
 
-    figure = Figure((PANEL_INCHES * len(panels), PANEL_INCHES), layout="constrained")
+    figure = Figure((PANEL_INCHES * len(panels), PANEL_INCHES), layout="tight")
     for axes, (title, image, plane, placements) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
     ):

@@ -29,7 +29,7 @@ class Job(NamedTuple):
     warm: bool
     counts: bool  # Whether tracks would be lost with it.
 
-    def run(self) -> list[Track]:
+    def run(self) -> Iterable[Track]:
         # A frame of the warm-up may still be waiting when that ends, and its time has not been checked.
         late = self.tracking.ready and not self.counts
         return [] if late else self.tracking.process(self.frame, self.t, self.warm)

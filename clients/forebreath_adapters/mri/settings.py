@@ -16,7 +16,7 @@ _RANGES = {
     "template_size": (30, 200),
     "fast_spokes": (5, 500),
     "slow_spokes": (5, 2000),
-    "fast_matrix": (16, 256),
+    "fast_matrix": (16, 128),
     "angle_step": (-360, 360),
     "window": (0, 5),
 }

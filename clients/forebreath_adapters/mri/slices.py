@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from forebreath_adapters.mri.geometry import Array, Pixels, Plane
 from forebreath_adapters.mri.mrd import Header, Picture, Readout
 from forebreath_adapters.mri.notices import Notices
-from forebreath_adapters.mri.radial import Reconstructor, Spoke
+from forebreath_adapters.mri.radial import PriorReconstructor, Reconstructor, Spoke
 from forebreath_adapters.mri.settings import ScannerSettings
 from forebreath_adapters.mri.spokes import SpokeLayout
 from forebreath_adapters.mri.tracker import LEARNED_FRAMES, Tracker
@@ -31,6 +30,7 @@ class Stream:
     plane: Plane
     make_image: Callable[[Any], Pixels]  # From a frame's content.
     make_reference: Callable[[Any], Pixels]  # From the contents of several frames of the slice's first stream.
+    finish_frame: Callable[[], None] = lambda: None  # Work that can wait until the frame's tracks have left.
     slow: bool = False
     learn: int = 0
     # By target: its tracker, and the vector from the plane to the point that the user chose.
@@ -70,14 +70,15 @@ class RadialSlice:
             head, spacing = first.head, [header.field_of_view / size] * 2
             directions = [head.phase_dir, head.read_dir]
             plane = Plane.build(head.position, [size // 2] * 2, directions, spacing, (size, size), header.thickness)
-            make = partial(Reconstructor, header.field_of_view, resolved, size, self._layout.coils)
-            return Stream(
-                _name(kind, number),
-                plane.scaled(settings.scale),
-                make(prior=kind == "fast"),
-                lambda frames: make()([spoke for spokes in frames for spoke in spokes]),
-                slow=kind == "slow",
-            )
+            plane, grid = plane.scaled(settings.scale), (header.field_of_view, resolved, size, self._layout.coils)
+
+            def reference(frames: Sequence[Sequence[Spoke]]) -> Pixels:
+                return Reconstructor(*grid)([spoke for spokes in frames for spoke in spokes])
+
+            if kind == "slow":
+                return Stream(_name(kind, number), plane, Reconstructor(*grid), reference, slow=True)
+            reconstructor = PriorReconstructor(*grid)
+            return Stream(_name(kind, number), plane, reconstructor, reference, reconstructor.update_prior)
 
         # Zero-padding gives the correlation's peak enough pixels for a parabola.
         coarse = min(settings.fast_matrix, matrix)

@@ -94,8 +94,10 @@ def parse_targets(points: Sequence[str], boxes: Sequence[str]) -> list[Target]:
     return targets
 
 
-def place(target: Target, planes: Sequence[Plane], template_size: float) -> dict[int, Placement]:
-    """The target in every slice that holds it, by the slice's number."""
+def place(
+    target: Target, planes: Sequence[Plane], template_size: float, snap_to: Sequence[Pixels] = ()
+) -> dict[int, Placement]:
+    """The target in every slice that holds it, by the slice's number. Given the slices' images, it snaps to a spot."""
     if isinstance(target.where, Box):
         if target.slice >= len(planes):
             raise InputError(f"target '{target.name}' is on slice {target.slice}, but the last is {len(planes) - 1}")
@@ -113,7 +115,12 @@ def place(target: Target, planes: Sequence[Plane], template_size: float) -> dict
             f"target '{target.name}' at {describe(point)} is outside the slice: {how}; "
             f"the slice's centre is at {describe(nearest.to_patient(np.floor_divide(nearest.shape, 2)))}"
         )
-    return {n: Placement(target.name, point, size if n == target.slice else np.full(2, size.mean())) for n in holding}
+    placements = {}
+    for n in sorted(holding, key=lambda n: n != target.slice):
+        if planes[n].distance(point) <= _half_thickness(planes[n]):  # A snap may have moved it out.
+            point = _snap(target.name, point, snap_to[n], planes[n]) if snap_to else point
+            placements[n] = Placement(target.name, point, size if n == target.slice else np.full(2, size.mean()))
+    return placements
 
 
 def _half_thickness(plane: Plane) -> float:
@@ -124,12 +131,12 @@ def describe(point: Array) -> str:
     return "LPS " + ",".join(f"{value:z.1f}" for value in point)
 
 
-def snap(placement: Placement, image: Pixels, plane: Plane) -> Placement:
-    """Moved to the centre of the clearest round spot nearby, bright or dark.
+def _snap(name: str, point: Array, image: Pixels, plane: Plane) -> Array:
+    """The centre of the clearest round spot near a point, bright or dark.
 
     The spot is the highest summit of the Hessian's determinant over position and scale; an edge has none.
     """
-    start = plane.to_pixel(placement.point)
+    start = plane.to_pixel(point)
     distances = np.linalg.norm((np.moveaxis(np.indices(image.shape), 0, -1) - start) * plane.spacing, axis=-1)
     near = np.pad(distances[1:-1, 1:-1] <= SNAP_REACH_MM, 1)
     best, centre = 0.0, None
@@ -143,5 +150,5 @@ def snap(placement: Placement, image: Pixels, plane: Plane) -> Placement:
         if summits[row, column] > best and (peak := summit(roundness[row - 1 : row + 2, column - 1 : column + 2])):
             best, centre = summits[row, column], np.add((row, column), peak[0])
     if centre is None:
-        raise InputError(f"--snap finds no round spot within {SNAP_REACH_MM:g} mm of target '{placement.name}'")
-    return placement._replace(point=placement.point + (centre - start) @ plane.steps)
+        raise InputError(f"--snap finds no round spot within {SNAP_REACH_MM:g} mm of target '{name}'")
+    return np.asarray(point + (centre - start) @ plane.steps)

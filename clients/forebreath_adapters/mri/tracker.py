@@ -30,7 +30,7 @@ USUAL_SHARE = 0.8  # A lost target is also found again by this share of its usua
 USUAL_MEMORY = 20  # Matches.
 CONTRAST_RANGE = (0.35, 3.0)  # Of the match, against the template.
 MIN_SIGMA_PIXELS = 0.03  # What a parabola can resolve.
-MAX_SIGMA_MM = 3.0
+MAX_SIGMA_MM = 3.0  # Along the surer axis, since an organ's edge is still a good match across itself.
 LEARNED_FRAMES = 60  # For images of a patient: two or three breaths. More would let the template creep.
 MIN_TEXTURE = 1e-4  # RMS of the filtered patch, relative to its brightness. Below it there is only rounding.
 
@@ -145,8 +145,8 @@ class Tracker:
         offset, curvature = peak
         found = self._last + np.array([row, column]) - self._reach
         variances = (1 - correlation**2) / correlation * self._chance**2 / 2 * np.diag(np.linalg.inv(curvature))
-        sigma = float(np.sqrt(np.mean((variances + MIN_SIGMA_PIXELS**2) * self._spacing**2)))
-        if sigma > MAX_SIGMA_MM or (found < 0).any() or (found >= image.shape).any():
+        variances = (variances + MIN_SIGMA_PIXELS**2) * self._spacing**2
+        if variances.min() > MAX_SIGMA_MM**2 or (found < 0).any() or (found >= image.shape).any():
             return None
 
         self._last, self._last_time, self._lost = found, t, False
@@ -156,4 +156,4 @@ class Tracker:
             self._sum += ndimage.affine_transform(region, np.eye(2), corner, self._sum.shape, mode="nearest")
             self._count += 1
             self._set_template()
-        return Match(found + offset + self._fraction, correlation, sigma)
+        return Match(found + offset + self._fraction, correlation, math.sqrt(variances.mean()))

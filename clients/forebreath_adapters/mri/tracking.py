@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,29 +53,28 @@ class Tracking:
         self._epoch = secrets.token_hex(4)  # A count would repeat when the adapter is started again.
         self._watched: dict[str, list[tuple[Frame, Pixels]]] = {}
 
-    def process(self, frame: Frame, t: float, warm: bool) -> list[Track]:
+    def process(self, frame: Frame, t: float, warm: bool) -> Iterator[Track]:
         """`t` is the frame's time for its tracks. Slow frames may come from a second thread, once this is ready."""
-        stream = frame.stream
-        image = stream.make_image(frame.content)
-        if not self.ready:
-            self._watched.setdefault(stream.name, []).append((frame, image))
+        image = frame.stream.make_image(frame.content)
+        if self.ready:
+            yield from self._find_targets(frame, image, t)
+        else:
+            self._watched.setdefault(frame.stream.name, []).append((frame, image))
             if warm:
                 self._cut_templates()
-            return []
-        tracks = []
-        least_sigma = self._plan.settings.sigma.get(stream.name, 0.0)
-        for name, (tracker, off_plane) in stream.trackers.items():
+        frame.stream.finish_frame()
+
+    def _find_targets(self, frame: Frame, image: Pixels, t: float) -> Iterator[Track]:
+        stream, plane = frame.stream.name, frame.stream.plane
+        least_sigma = self._plan.settings.sigma.get(stream, 0.0)
+        for name, (tracker, off_plane) in frame.stream.trackers.items():
             match = tracker.find(image, t)
             if match is None:
-                self._notices.count(f"{stream.name} matches of '{name}' withheld", "too poor to trust")
+                self._notices.count(f"{stream} matches of '{name}' withheld", "too poor to trust")
                 continue
-            self._notices.count(f"{stream.name} tracks")
-            position, sigma = stream.plane.to_patient(match.pixel) + off_plane, max(match.sigma, least_sigma)
-            directions = stream.plane.directions
-            tracks.append(
-                Track(name, stream.name, t, position, frame.window, sigma, directions, self._epoch, self._simulated)
-            )
-        return tracks
+            self._notices.count(f"{stream} tracks")
+            position, sigma = plane.to_patient(match.pixel) + off_plane, max(match.sigma, least_sigma)
+            yield Track(name, stream, t, position, frame.window, sigma, plane.directions, self._epoch, self._simulated)
 
     def _references(self, part: RadialSlice | ImageSlice) -> list[Pixels]:
         """One for each stream, all from the same frames, so that they agree on where the target is."""
@@ -89,19 +88,17 @@ class Tracking:
         targets, settings, preview = self._plan
         slices = [part for part in self.slices if part.streams[0].name in self._watched]
         references = [self._references(part) for part in slices]
-        planes = [part.streams[-1].plane for part in slices]
+        planes, sharpest = [part.streams[-1].plane for part in slices], [images[-1] for images in references]
+        snap_to = sharpest if settings.snap else []
         placements: list[list[choice.Placement]] = [[] for _ in slices]
         try:
             for target in targets:
-                for n, placement in choice.place(target, planes, settings.template_size).items():
-                    moved = choice.snap(placement, references[n][-1], planes[n]) if settings.snap else placement
-                    placements[n].append(moved)
+                for n, placement in choice.place(target, planes, settings.template_size, snap_to).items():
+                    placements[n].append(placement)
         finally:  # The picture is most needed when a target is misplaced.
             if preview:
                 titles = [f"Slice {n}" for n in range(len(slices))]
-                write_preview(
-                    preview, list(map(Panel, titles, [images[-1] for images in references], planes, placements))
-                )
+                write_preview(preview, list(map(Panel, titles, sharpest, planes, placements)))
                 log.info("Wrote %s", preview)
         for part, images, placed in zip(slices, references, placements, strict=True):
             for name, point, size in placed:
