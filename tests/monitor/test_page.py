@@ -154,12 +154,13 @@ def test_a_frozen_monitor_raises_the_alarm_too(browser, service):
         monitor.stop()
 
 
-def test_the_real_service_serves_the_page_and_metrics_and_its_death_shows(browser):
-    with Service(monitor=True, predictor="linear") as service:
+def test_a_real_service_with_keys_serves_the_page_and_metrics_and_its_death_shows(browser, cli, tmp_path):
+    cli("keygen", tmp_path / "keys")
+    with Service(monitor=True, predictor="linear", keys=tmp_path / "keys/service.key") as service:
         wait_for(lambda: answers(service.monitor), what=service.log)
         with visit(browser, service.monitor) as page:
             expect(page.locator("#empty")).to_be_visible()
-            with breathing(service, HOSTILE):
+            with breathing(service, HOSTILE, keys=tmp_path / "keys/scanner.key"):
                 expect(page.locator(".name")).to_have_text(HOSTILE)
                 wait_for(lambda: any("size" in data for data in page.evaluate(PLOTTED)))
             status, text = fetch(service.monitor, "/metrics")
