@@ -4,7 +4,7 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Self, SupportsFloat, get_args
 
 import msgpack
@@ -143,11 +143,12 @@ class Publisher:
         target: str | None = None,
         stream: str | None = None,
         simulated: bool = False,
+        unchecked: Mapping[str, object] | None = None,
     ) -> bool:
         """Send a position in mm. `t` is the centre of its acquisition, on this computer's `time.time()`.
 
         Never waits, and gives False if the service is away. The service judges the values, and names what it
-        refuses in its status.
+        refuses in its status. `unchecked` replaces keys of the message as it stands, to inject faults.
         """
         target = target or self.target
         shift = self._shift()
@@ -168,6 +169,8 @@ class Publisher:
             message["directions"] = [_vector(direction, "direction") for direction in directions]
         if epoch is not None:
             message["epoch"] = epoch if isinstance(epoch, str) else int(epoch)
+        if unchecked:
+            message.update(unchecked)
         if shift is not None and self._send(wire.track_topic(target), message):
             return True
         if time.monotonic() >= self._warning_due:

@@ -16,7 +16,9 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from forebreath_client import Control, Publisher
+import zmq
+
+from forebreath_client import Control, Publisher, Subscriber
 
 START_TIMEOUT_S = 240  # The first start compiles the kernels.
 
@@ -49,8 +51,8 @@ def wait_for(condition, timeout=30.0, what="the condition"):
 class Service:
     """`arguments` are more flags for `serve`, `keys` is the service's key file, and `settings` go in the environment.
 
-    `predictor="hold"` or `"linear"` starts fastest and is valid soonest. With `monitor=True`, `.monitor` is its
-    host:port. `prefix` goes before the command.
+    `predictor="instant"` is valid from the first sample (see instant/sitecustomize.py). With `monitor=True`,
+    `.monitor` is its host:port. `prefix` goes before the command.
     """
 
     def __init__(self, *arguments, monitor=False, keys=None, prefix=(), **settings):
@@ -63,6 +65,8 @@ class Service:
         self.command += ["--input", self.input, "--output", self.output, "--control", self.control]
         self.command += [str(argument) for argument in (*arguments, *(("--keys", keys) if keys else ()))]
         self.environment = os.environ | {f"FOREBREATH_{name.upper()}": str(value) for name, value in settings.items()}
+        if settings.get("predictor") == "instant":
+            self.environment["PYTHONPATH"] = str(Path(__file__).with_name("instant"))
         self.process = None
 
     def start(self):
@@ -84,6 +88,16 @@ class Service:
     def status(self):
         with Control(self.control, keys=self.keys, timeout=30) as control:
             return control.status()
+
+    def refused(self, cause):
+        """The status's entry for one cause of refusal."""
+        return self.status()["refused"].get(cause, {"count": 0, "reason": ""})
+
+    def publisher(self, target="liver", stream="cine", **options):
+        return Publisher(target, stream, frame="LPS", **{"input": self.input, "control": self.control} | options)
+
+    def subscriber(self, target="liver", **options):
+        return Subscriber(target, **{"output": self.output, "control": self.control} | options)
 
     def stop(self):
         """Sends SIGTERM and gives the exit status."""
@@ -109,6 +123,22 @@ class Service:
             self.stop()
 
 
+@contextmanager
+def raw_sender(service):
+    """A bare socket, connected to the input, that drops nothing."""
+    with zmq.Context() as context, context.socket(zmq.XPUB) as socket:
+        socket.linger = socket.sndhwm = 0
+        socket.immediate = True
+        socket.connect(service.input)
+        assert socket.poll(30_000)
+        yield socket
+
+
+def setpoint(subscriber):
+    """Waits for a setpoint a tenth of a second ahead."""
+    return wait_for(lambda: subscriber.at(time.time() + 0.1, 5), what=subscriber.why)
+
+
 def breath(t):
     """The position that `breathing` publishes for the time `t`, in LPS."""
     return [10.0, -20.0, 100 + 5 * math.sin(2 * math.pi * t / 4)]
@@ -119,14 +149,13 @@ def breathing(service, target="liver", *, rate=50, keys=None, **options):
     """Publishes `breath` on the stream `cine` from a thread, for as long as the block runs."""
     done = threading.Event()
     noise = random.Random(0)
-    addresses = {"input": service.input, "control": service.control}
 
     def publish():
         while not done.wait(1 / rate):
             now = time.time()
             publisher.publish([value + noise.gauss(0, 0.02) for value in breath(now)], now)
 
-    with Publisher(target, "cine", frame="LPS", keys=keys, **addresses | options) as publisher:
+    with service.publisher(target, keys=keys, **options) as publisher:
         thread = threading.Thread(target=publish)
         thread.start()
         try:
