@@ -98,7 +98,7 @@ def pattern(name: str, seconds: float, seed: int = 0) -> Waveform:
 
 
 def population(seconds: float, seed: int) -> Waveform:
-    """A different subject for every seed. A few are phantoms, and a few do not breathe at all."""
+    """A different subject for every seed. A few are phantoms, a few do not breathe, and a few are needles."""
     rng = np.random.default_rng(seed)
     t, subject, kind = _times(seconds), draw_subject(rng), rng.random()
     direction = rng.normal(0, 0.3, 3)
@@ -114,4 +114,8 @@ def population(seconds: float, seed: int) -> Waveform:
     start = rng.uniform(0, subject.period)
     while breaths.end <= t[-1] + start:
         breaths.step()
-    return Waveform("subject", t, _motion(breaths, t + start, direction), synthetic=True)
+    positions = _motion(breaths, t + start, direction)
+    if rng.random() < (0.5 if kind < 0.07 else 0.02):  # A needle advances.
+        advance = np.clip(t - rng.uniform(0.2, 0.8) * seconds, 0, rng.uniform(2, 12)) * rng.uniform(1, 6)
+        positions += np.outer(advance, direction + rng.normal(0, 0.3, 3))
+    return Waveform("subject", t, positions, synthetic=True)

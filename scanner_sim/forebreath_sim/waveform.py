@@ -19,6 +19,7 @@ class Waveform:
     positions: Array
     synthetic: bool = False
     notes: tuple[str, ...] = ()  # What the user should be told: a credit, rows that were dropped.
+    gaps: tuple[tuple[float, float], ...] = ()  # Spans that a reader bridged, where there is no truth.
 
     @property
     def duration(self) -> float:

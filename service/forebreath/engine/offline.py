@@ -15,6 +15,7 @@ from forebreath.engine.settings import EngineSettings
 from forebreath.engine.table_clock import LONGEST_GAP_S, TableClock
 from forebreath.predictors.protocol import Array
 from forebreath_client.messages import MAX_TIME_S, Measurement, Prediction
+from forebreath_client.validation import describe
 
 TRAINING_DELAY_S = 0.5  # More than the service's trainer takes, so results here do not flatter it.
 TARGET = "target"
@@ -68,8 +69,7 @@ class OfflineEngine:
         try:
             result = self.engine.measure(_validate(message), now)
         except ValidationError as error:
-            problem = error.errors()[0]
-            return Refusal("invalid", f"{problem['loc'][0]}: {problem['msg'].lower()}")
+            return Refusal("invalid", describe(error))
         while self.engine.jobs:
             job = self.engine.jobs.pop(0)
             self._pending.append((now + TRAINING_DELAY_S, Trained(job.target, job.ticket, job.fit())))
@@ -102,12 +102,12 @@ def _messages(rows: Rows, settings: EngineSettings) -> Iterator[dict[str, Any]]:
         }
 
 
-class _Table:
+class RowFeeder:
     """Feeds rows to the engine on the clock that they imply."""
 
     def __init__(self, settings: EngineSettings) -> None:
         self._settings = settings
-        self.driver, self._clock = OfflineEngine(settings), TableClock()
+        self.driver, self.clock = OfflineEngine(settings), TableClock()
         self.refusals: Counter[str] = Counter()
         self._doubted_row: dict[str, Any] = {}
 
@@ -115,12 +115,12 @@ class _Table:
         """The row's arrival, the prediction then, and why the row was not used, if it was not."""
         stated = abs(arrival) <= MAX_TIME_S
         time = arrival if stated else message["t"]
-        clock = self._clock
+        clock = self.clock
         if abs(time) <= MAX_TIME_S:
             if clock.restarts(time):
                 retrained = self.driver.retrained
                 self.driver, clock = OfflineEngine(self._settings), TableClock()
-                self.driver.retrained, self._clock = retrained, clock
+                self.driver.retrained, self.clock = retrained, clock
             if clock.confirms(time) and not isinstance(self.driver.measure(self._doubted_row, clock.now), Refusal):
                 self.refusals["clock"] -= 1
             clock.advance(time, stated)
@@ -148,7 +148,7 @@ class _Table:
 
 def predict_rows(rows: Rows, settings: EngineSettings) -> Forecasts:
     """No row's result depends on a later row."""
-    table, nowhere = _Table(settings), [math.nan] * 3
+    table, nowhere = RowFeeder(settings), [math.nan] * 3
     issued, positions, bounds, reasons = [], [], [], []
     statuses: list[str] = []
     arrivals = [math.nan] * len(rows.t) if rows.arrival is None else rows.arrival.tolist()
