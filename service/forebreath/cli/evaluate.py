@@ -73,14 +73,14 @@ def _scenarios(names: Names, streams: Names) -> "tuple[Scenario, ...]":
     return (*(named if names else ()), own_scenario(specs, EngineSettings().horizon))
 
 
-def _check_report(report: Path, inputs: list[str]) -> None:
+def check_output(path: Path, suffixes: tuple[str, ...], inputs: list[str]) -> None:
     """Before the work, so that a slip of the hand costs neither an input nor an hour."""
-    if report.suffix.lower() not in (".html", ".htm") or report.is_dir():
-        raise InputError(f"--report needs a file name that ends in .html, not {str(report)!r}")
-    if report.exists() and any(Path(name).exists() and report.samefile(name) for name in inputs):
-        raise InputError(f"{report} is one of the inputs, and would be overwritten")
-    if not os.access(report if report.exists() else report.parent, os.W_OK):
-        raise InputError(f"{report} cannot be written; check that its folder exists")
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise InputError(f"{path} cannot be the output, which needs a file name that ends in {' or '.join(suffixes)}")
+    if path.exists() and any(Path(name).exists() and path.samefile(name) for name in inputs):
+        raise InputError(f"{path} is one of the inputs, and would be overwritten")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError(f"{path} cannot be written; check that its folder exists")
 
 
 @app.command()
@@ -154,7 +154,7 @@ def evaluate(
         ReadOptions(time_column, columns, time_unit, unit, rate, volunteers),
     )
     if report:
-        _check_report(report, files)
+        check_output(report, (".html", ".htm"), files)
     found, finished = sources.find_sources(files, plan.options, anonymise), store.Store(keep)
 
     with workers.start_workers(job_count(jobs, len(found)), cluster) as pool:

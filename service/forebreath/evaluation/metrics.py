@@ -53,7 +53,7 @@ class Track:
     delayed: Array  # Where the target was one horizon before `t`.
     bound: Array
     ok: NDArray[np.bool_]
-    scored: NDArray[np.bool_]  # False during the warm-up.
+    scored: NDArray[np.bool_]  # False during the warm-up, and where the truth is not known.
 
     @property
     def errors(self) -> Array:
@@ -88,17 +88,19 @@ def judge(track: Track, gate: float) -> Figures:
     errors, bound, ok = track.errors[scored], track.bound[scored], track.ok[scored]
     if not np.isfinite(errors).all():
         raise InputError("no measurement had been used by the end of the warm-up")
-    lasts = np.diff(t, append=t[-1]) / (t[-1] - t[0])  # A prediction stands until the next.
+    adjacent = np.diff(np.flatnonzero(scored)) == 1  # False across a gap in the recording.
+    seconds = np.append(np.diff(t) * adjacent, 0.0)  # A prediction stands until the next.
+    lasts = seconds / seconds.sum()
     centre = resting_position(track.actual[: max(1, int(scored.argmax()))], gate)
     beam = ok & (_lengths(predicted - centre) <= gate)
-    travel, true_travel = (float(_lengths(np.diff(path, axis=0)).sum()) for path in (predicted, delayed))
+    travel, true_travel = (float(_lengths(np.diff(path, axis=0)) @ adjacent) for path in (predicted, delayed))
     return {
         "rmse": _rms(errors),
         "mean": float(errors.mean()),
         "max": float(errors.max()),
         "over": 100 * float(np.mean(errors > TOLERANCE_MM)),
         "relative_rms": _ratio(_rms(errors), _rms(_lengths(delayed - actual))),
-        "jitter": travel / float(t[-1] - t[0]),
+        "jitter": travel / float(seconds.sum()),
         "relative_jitter": _ratio(travel, true_travel),
         "bound": float(bound.mean()),
         "coverage": 100 * float(np.mean(errors <= bound)),

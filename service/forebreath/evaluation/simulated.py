@@ -4,13 +4,21 @@ import zlib
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forebreath.engine.offline import Rows, predict_rows
 from forebreath.engine.settings import EngineSettings
 from forebreath.evaluation.metrics import Track
 from forebreath.evaluation.scenarios import Scenario
+from forebreath.predictors.protocol import Array
 from forebreath_sim.streams import sample_streams
 from forebreath_sim.waveform import Waveform
+
+
+def _in_gap(waveform: Waveform, t: Array) -> NDArray[np.bool_]:
+    """Where a reader bridged a hole in the file, there is nothing to measure or to score against."""
+    edges = np.ravel(waveform.gaps)
+    return np.asarray(np.searchsorted(edges, t, "left") % 2 & np.searchsorted(edges, t, "right") % 2, dtype=bool)
 
 
 def observe(waveform: Waveform, scenario: Scenario, seed: int) -> tuple[Waveform, Rows]:
@@ -18,10 +26,12 @@ def observe(waveform: Waveform, scenario: Scenario, seed: int) -> tuple[Waveform
     if not scenario.all_axes:
         waveform = replace(waveform, positions=waveform.positions[:, [waveform.positions.std(axis=0).argmax()]])
     if not scenario.streams:
-        return waveform, Rows(waveform.t, waveform.positions, arrival=waveform.t)
+        position = np.where(_in_gap(waveform, waveform.t)[:, None], np.nan, waveform.positions)
+        return waveform, Rows(waveform.t, position, arrival=waveform.t)
     micrometres = np.round(1000 * waveform.positions).astype("<i8")
     samples = sample_streams(waveform, scenario.streams, seed << 32 | zlib.crc32(micrometres.tobytes()))
-    position = np.where(np.isin(samples.stream, scenario.withheld)[:, None], np.nan, samples.position)
+    unseen = np.isin(samples.stream, scenario.withheld) | _in_gap(waveform, samples.t)
+    position = np.where(unseen[:, None], np.nan, samples.position)
     return waveform, Rows(samples.t, position, samples.stream, samples.window, arrival=samples.arrival)
 
 
@@ -34,4 +44,5 @@ def simulate(waveform: Waveform, scenario: Scenario, predictor: str, seed: int, 
     kept = out.t <= truth.duration
     t, issued = out.t[kept], out.issued[kept]
     ok = np.array(out.status)[kept] == "ok"
-    return Track(t, out.position[kept], truth.at(t), truth.at(issued), out.bound[kept], ok, issued >= warm_up)
+    scored = (issued >= warm_up) & ~_in_gap(truth, issued) & ~_in_gap(truth, t)
+    return Track(t, out.position[kept], truth.at(t), truth.at(issued), out.bound[kept], ok, scored)

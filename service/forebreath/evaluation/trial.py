@@ -37,7 +37,7 @@ def motion_digest(motion: Waveform | Course) -> str:
     if isinstance(motion, Course):
         content = json.dumps([motion.settings.model_dump(), motion.events, motion.references]).encode()
     else:
-        content = repr(motion.positions.shape).encode() + motion.t.tobytes() + motion.positions.tobytes()
+        content = repr((motion.positions.shape, motion.gaps)).encode() + motion.t.tobytes() + motion.positions.tobytes()
     return hashlib.sha256(content).hexdigest()
 
 

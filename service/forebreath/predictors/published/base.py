@@ -97,7 +97,7 @@ class Published:
             return
         bound = current.running[1]
         self.ready, self.error, self.surprise = bound.ready, bound.error, bound.surprise
-        self.trouble = "recent errors are larger than the bound" if bound.ready and bound.exceeded else ""
+        self.trouble = bound.trouble(current.t)
 
     def forecast(self, times: list[float], focus: int) -> Forecast:
         position, velocity, bound = self._lanes[self._chosen].path(np.array(times, dtype=float), self._basis)

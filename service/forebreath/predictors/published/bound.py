@@ -22,6 +22,7 @@ RECENT_S = 2.0  # Half a breath.
 MIN_COMPARISONS = 40  # Enough for two to lie beyond the 95th percentile.
 MIN_SPAN_S = 8.0  # They must also cover two breaths.
 OLDEST_REFERENCE_S = 3.0  # A reference sample that is later than this is compared with nothing.
+UNCHECKED_S = 30.0  # Without a reference for this long, the bound describes breathing that has passed.
 FAR_OUTSIDE = 3.0  # An error of this many bounds is no part of the distribution that the bound describes.
 
 
@@ -77,7 +78,7 @@ class EmpiricalBound:
         rows = int(horizons[-1]) + math.ceil(OLDEST_REFERENCE_S / period) + 1
         self.bounds = np.full(len(horizons), UNKNOWN_MM)
         self.ready = False
-        self.exceeded = False  # The latest errors do not fit the bound.
+        self._exceeded = False  # The latest errors do not fit the bound.
         self._horizons = horizons
         self._issued = np.zeros(rows)
         self._forecasts = np.zeros((rows, len(horizons), axes))
@@ -96,6 +97,11 @@ class EmpiricalBound:
     @property
     def surprise(self) -> float:
         return math.sqrt(self._recent / (self._usual + SMALLEST_MM**2)) if self.ready else 1.0
+
+    def trouble(self, t: float) -> str:
+        if self.ready and t > self._compared + UNCHECKED_S:
+            return f"no reference stream has checked the bound for {UNCHECKED_S:g} s"
+        return "recent errors are larger than the bound" if self.ready and self._exceeded else ""
 
     def remember(self, t: float, forecasts: Array, learned: bool) -> None:
         row = self._count % len(self._issued)
@@ -122,4 +128,4 @@ class EmpiricalBound:
         self._usual += (error**2 - self._usual) * max(elapsed / MEMORY_S, 1 / count)
         self._since = min(self._since, t)
         self.ready = count >= MIN_COMPARISONS and t - self._since >= MIN_SPAN_S
-        self.exceeded = error > FAR_OUTSIDE * bound or self.error > bound
+        self._exceeded = error > FAR_OUTSIDE * bound or self.error > bound

@@ -101,7 +101,7 @@ class SinusoidKalman(Fitted):
 
     def start(self, parameters: Parameters) -> None:
         self._kalman = _filter_for(parameters, self.period)
-        self._times = self.horizons * self.period
+        self._times = self.horizons.astype(np.float64) * self.period
 
     def filter(self, y: Array) -> None:
         self._kalman.predict()

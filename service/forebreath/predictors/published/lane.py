@@ -50,12 +50,15 @@ class Lane:
         self._received = t
         self._count = 0
 
+    def _too_long(self, gap: float) -> bool:
+        return gap > max(MAX_FILL_S, MAX_FILL_PERIODS * self.period)
+
     def add(self, t: float, y: Array) -> None:
         """Take a sample that is newer than the last."""
         gap = t - self._received
         if gap < MIN_PERIOD_S:
             return
-        if gap > max(MAX_FILL_S, MAX_FILL_PERIODS * self.period):
+        if self._too_long(gap):
             self._restart(t, y)
             return
         self._received = t
@@ -74,6 +77,8 @@ class Lane:
         self._early.append((t, y))
         self.t, self._forecasts = t, np.array([y, y])
         if self._count == FIRST_GAPS:
+            # Only now can the early gaps be judged.
+            del self._early[: max((i + 1 for i, gap in enumerate(self._gaps) if self._too_long(gap)), default=0)]
             method = self._kind(self.period, len(y))
             self.running = method, EmpiricalBound(method.horizons, self.period, len(y))
             self.t = self._early[0][0] - self.period

@@ -1,0 +1,51 @@
+"""`forebreath experiment`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from forebreath.cli import read_options
+from forebreath.cli.evaluate import Jobs, Seed, check_output, job_count
+
+app = typer.Typer()
+
+DOTS_PER_INCH = 90
+
+
+@app.command()
+def experiment(
+    name: Annotated[Literal["kalman", "training", "multirate", "cyberknife"], typer.Argument(metavar="NAME")],
+    plot: Annotated[Path | None, typer.Option(metavar="F.png", help="Write the plot, as PNG, SVG or PDF.")] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    volunteers: read_options.Volunteers = None,
+) -> None:
+    """Repeat one of the papers' experiments on the volunteer recordings, and say whether its findings hold.
+
+    \b
+    kalman      KFEM against the EKF, filtered and one frame ahead
+    training    Error against the length of EM training
+    multirate   MRKF against a filter on either stream alone
+    cyberknife  wLMS, MULIN and normalised LMS at 115 ms
+    """
+    from forebreath.evaluation.experiments import EXPERIMENTS, Lab
+    from forebreath.evaluation.sources import find_sources
+    from forebreath.evaluation.tables import Cells, plain_console, print_cells
+    from forebreath.evaluation.workers import start_workers
+    from forebreath_sim.sources import ReadOptions
+    from forebreath_sim.volunteers import CREDIT, paths
+
+    if plot:
+        check_output(plot, (".png", ".svg", ".pdf"), [])
+    sources = find_sources([str(path) for path in paths(volunteers)], ReadOptions())
+    typer.echo(f"Running on {len(sources)} volunteer traces.", err=True)
+    with start_workers(job_count(jobs, len(sources))) as workers:
+        outcome = EXPERIMENTS[name](Lab(sources, workers, seed))
+    console = plain_console()
+    print_cells(console, outcome.figures)
+    rows = [[f.claim, f.verdict, f.difference.text() if f.difference else "–"] for f in outcome.findings]
+    print_cells(console, Cells(["The paper's finding", "Here", "Difference [95% interval]"], rows, labels=2))
+    console.print(CREDIT)
+    if plot:
+        outcome.plot.savefig(plot, dpi=DOTS_PER_INCH)
