@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from forebreath.cli.lifetime import until_stopped
+from forebreath.cli.listen_options import Allow, Host, Port
 from forebreath.cli.options import CONTROL, INPUT, OUTPUT, Control, Input, Keys, Output
 from forebreath_client.errors import InputError
 
@@ -26,12 +27,9 @@ AllowSimulated = Annotated[
 
 @app.command()
 def igtl(
-    port: Annotated[int, typer.Option(metavar="N", help="The port to listen on.")] = IGTL_PORT,
-    host: Annotated[str, typer.Option(metavar="IP", help="The address to listen on.")] = "127.0.0.1",
-    allow: Annotated[
-        list[str] | None,
-        typer.Option(metavar="IP", help="A client's address or subnet; repeatable. Required beyond loopback."),
-    ] = None,
+    port: Port = IGTL_PORT,
+    host: Host = "127.0.0.1",
+    allow: Allow = None,
     target: Target = None,
     tolerance: Tolerance = math.inf,
     allow_simulated: AllowSimulated = False,
