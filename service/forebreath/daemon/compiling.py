@@ -1,7 +1,6 @@
 """Loads the compiled kernels before they are needed.
 
-Compiling is left to a process that then ends. It takes 100 MB that is never given back, and a kernel that has just
-been compiled can differ in its last bits from the same one loaded from disk, which would spoil a replay.
+Compiling is left to a process that then ends, since it takes about 100 MB that are never given back.
 """
 
 import os
