@@ -39,10 +39,10 @@ def test_hold_and_linear():
 
 @pytest.mark.parametrize("h", [1, 3])
 def test_ridge_is_the_weighted_penalised_least_squares_solution(h):
-    y, lags = breath(300), np.arange(1, 16)
-    n = np.arange(15, len(y) - h)
+    y, lags = breath(300), np.arange(1, 17)
+    n = np.arange(16, len(y) - h)
     X, weights = y[n[:, None] - lags] - y[n, None], 0.999 ** (n[-1] - n)
-    w = np.linalg.solve(X.T * weights @ X + np.eye(15), X.T * weights @ (y[n + h] - y[n]))
+    w = np.linalg.solve(X.T * weights @ X + np.eye(16), X.T * weights @ (y[n + h] - y[n]))
     assert last_forecasts(RidgeRegression, y)[h] == pytest.approx(y[-1] + w @ (y[-1 - lags] - y[-1]), abs=1e-8)
 
 

@@ -42,7 +42,7 @@ def _step(y: Array, count: int, lags: Steps, horizons: Steps, A: Array, b: Array
 
 class RidgeRegression(Learner):
     def __init__(self, period: float, axes: int) -> None:
-        self._lags = spread_lags(SPAN_S, period)
+        self._lags = spread_lags(SPAN_S + period, period)  # So that rounding never leaves it short.
         super().__init__(period, axes, int(self._lags[-1]))
         shape = (axes, len(self.horizons), len(self._lags))
         self._A, self._b, self._w = np.zeros((*shape, shape[-1])), np.zeros(shape), np.zeros(shape)
