@@ -46,6 +46,11 @@ def prediction(now, target="liver", **changes):
     } | changes
 
 
+def predicted_for(t):
+    """Changes that make every message a prediction for the time `t`, whenever it is issued."""
+    return {"t": t, "path": prediction(t)["path"]}
+
+
 def invalid(status, reason):
     return {"status": status, "reason": reason, "valid": False}
 

@@ -1,6 +1,5 @@
 import socket
 import subprocess
-import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 import zmq
 
 from support.programs import FOREBREATH, Program, require
-from support.scripted import HORIZON, ScriptedService, invalid
+from support.scripted import ScriptedService, invalid, predicted_for
 from support.service import Service, breath, breathing, free_address, free_port, wait_for
 
 HEADERS = Path("/usr/include/openigtlink")
@@ -56,15 +55,14 @@ def scene(running, peer):
 
 
 def test_the_library_reads_a_status_then_ras_transforms_stamped_with_the_predicted_time(scene):
-    *_, client = scene
+    service, _, client = scene
     first = next(index for index, line in enumerate(client.lines()) if line.startswith("TRANSFORM"))
     assert client.lines()[first - 1].split("\t")[3:] == ["1", "0", "ok", "run first, epoch 0"]
 
-    before = time.time()
-    stamps = lambda: [float(line.split("\t")[2]) for line in client.lines() if "TRANSFORM" in line]  # noqa: E731
-    wait_for(lambda: stamps()[-1] > before + HORIZON)
-    assert stamps()[-1] < time.time() + HORIZON + 0.05
-    assert client.lines()[first].split("\t")[3].split() == "1 0 0 -10 0 1 0 20 0 0 1 103.5".split()  # noqa: SIM905
+    service.targets["liver"] = predicted_for(4_000_000_000.5 + OFFSET_S)
+    *_, stamp, matrix = client.expect("TRANSFORM\tliver\t4000").split("\t")
+    assert float(stamp) == pytest.approx(4_000_000_000.5, abs=0.1)
+    assert matrix == "1 0 0 -10 0 1 0 20 0 0 1 103.5 "
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@ import json
 import os
 import signal
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 
 from support.programs import Program
 from support.ros2 import PRIVATE_NETWORK, ros_environment
-from support.scripted import COVARIANCE, HORIZON, ScriptedService, invalid
+from support.scripted import COVARIANCE, ScriptedService, invalid, predicted_for
 from support.service import free_address, wait_for
 
 LISTENER = Path(__file__).with_name("listener.py")
@@ -54,12 +53,10 @@ def scene(running):
 
 
 def test_a_pose_is_in_metres_and_stamped_with_the_predicted_time(scene):
-    _, node = scene
-    before = time.time()
-    poses = lambda: [json.loads(line) for line in node.lines() if '"position"' in line]  # noqa: E731
-    wait_for(lambda: poses()[-1]["t"] > before + HORIZON)
-    pose = poses()[-1]
-    assert pose["t"] < time.time() + HORIZON + 0.05
+    service, node = scene
+    service.targets["liver"] = predicted_for(2_100_000_000.5 + service.offset)
+    pose = json.loads(node.expect('"t": 2100'))
+    assert pose["t"] == pytest.approx(2_100_000_000.5, abs=0.1)
     assert pose["position"] == pytest.approx([0.010, -0.020, 0.1035])
     assert (pose["frame"], pose["w"]) == ("patient_lps", 1)
     covariance = np.reshape(pose["covariance"], (6, 6))
