@@ -5,7 +5,9 @@ turns message by message, in a shuffled order, so that they meet the same noise.
 first frame is sent until the answer's last frame is received. The relay passes the two frames on unread. The
 filterpy daemon decodes them, runs three constant-acceleration filters and answers with a prediction of the same
 shape, with no checks. The service is timed once it is `ok`: plainly, while told to retrain without a pause, with
-three monitor event streams open, and while recording. Memory is the summed resident size of all its processes.
+three monitor event streams open, and while recording. By default the service keeps its code in the processor's caches
+while it waits, which the peers do not; the last row is with `keep_warm` off. CPU is the share of a core taken by its
+main process and by its trainer. Memory is the summed resident size of all its processes.
 """
 
 import random
@@ -26,7 +28,7 @@ from support.programs import Program
 from support.service import Service, breath, free_address, wait_for
 
 PERIOD_S = 0.01
-ROUNDS = 700
+ROUNDS = 600
 HORIZON_S = 0.15
 
 
@@ -74,7 +76,7 @@ def retrain(control):
     with Control(control) as client:
         while True:
             client.retrain()
-            time.sleep(0.03)
+            time.sleep(0.005)
 
 
 def read_events(address):
@@ -151,22 +153,22 @@ def report(name, peers, service, route, condition):
     trainer = psutil.Process(service.status()["trainer"]["pid"])
     with condition:
         interleave([*peers, route], ROUNDS // 5)
-        start, busy = time.monotonic(), sum(trainer.cpu_times()[:2])
+        process.cpu_percent(), trainer.cpu_percent()
         times = interleave([*peers, route], ROUNDS)
-        busy = (sum(trainer.cpu_times()[:2]) - busy) / (time.monotonic() - start)
+        busy = f"{process.cpu_percent():.0f}+{trainer.cpu_percent():.0f}"
         memory = sum(each.memory_info().rss for each in [process, *process.children()]) / 1e6
     (bare, plain, ours), tails = np.nanmedian(times, axis=1), np.nanpercentile(times, 99, axis=1)
     cells = "".join(f"{median:9.0f} /{tail:6.0f}" for median, tail in zip((bare, plain, ours), tails, strict=True))
     print(
-        f"{name:12}{cells}{ours / bare:9.2f}{(ours - bare) / (plain - bare):18.2f}{busy:9.0%}{memory:7.0f}"
+        f"{name:12}{cells}{ours / bare:9.2f}{(ours - bare) / (plain - bare):18.2f}{busy:>9}{memory:7.0f}"
         f"{np.isnan(times[2]).sum():12}",
         flush=True,
     )
 
 
 @contextmanager
-def warm_service(peers, *arguments):
-    with Service(*arguments, monitor=True) as service:
+def warm_service(peers, *arguments, **settings):
+    with Service(*arguments, monitor=True, **settings) as service:
         route = Route(service.input, service.output)
         wait_for(lambda: interleave([*peers, route], 50).any() and route.status == "ok", 120)
         yield service, route
@@ -180,7 +182,7 @@ def main():
             stack.enter_context(helper(daemon, *addresses))
             peers.append(Route(*addresses))
         print("µs, median / 99th:      relay         filterpy       forebreath  ÷ relay  added ÷ filterpy's", end="")
-        print(" trainer     MB  unanswered")
+        print("    CPU %     MB  unanswered")
         with warm_service(peers) as (service, route):
             report("plain", peers, service, route, nullcontext())
             report("training", peers, service, route, helper(retrain, service.control))
@@ -188,6 +190,8 @@ def main():
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         with warm_service(peers, "--record", Path(folder, "run.mcap")) as (service, route):
             report("recording", peers, service, route, nullcontext())
+        with warm_service(peers, keep_warm=False) as (service, route):
+            report("not warm", peers, service, route, nullcontext())
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ measurement has waited too long keeps only its newest.
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from time import monotonic
 
 import zmq
@@ -18,6 +18,8 @@ from forebreath_client.validation import parse_measurement
 from forebreath_client.wire import Malformed
 
 IDLE_WAIT_MS = 15  # The loop has ticks to give and requests to answer even when nothing comes.
+ALERT_WAIT_MS = 1  # Between rehearsals.
+ALERT_S = 1.0  # They go on for this long after a message.
 MAX_READING_S = 0.01  # Under a flood, reading pauses after this long to let the queues be served.
 BURST_WAIT_S = 0.25  # A passing burst may wait this long and lose nothing.
 OVERLOAD_WAIT_S = 0.02  # Once that has been exceeded, waiting only adds delay.
@@ -33,32 +35,53 @@ Arrival = tuple[Measurement, bytes, float]  # With its payload, and `monotonic()
 
 
 class Intake:
-    def __init__(self, socket: Socket, tally: Tally) -> None:
-        socket.rcvtimeo = IDLE_WAIT_MS
+    """`rehearse` is called in the pauses of a flow of measurements."""
+
+    def __init__(self, socket: Socket, tally: Tally, rehearse: Callable[[], None] | None) -> None:
+        self._rehearse = rehearse
+        self._wait_ms = socket.rcvtimeo = IDLE_WAIT_MS
         socket.subscribe(b"")  # Every topic, so that a wrong one is named and not silently dropped.
         self._socket = socket
         self._tally = tally
         self._queues: dict[tuple[str, str], deque[Arrival]] = {}
         self._last_read = monotonic()
-        self._flush_until = self._overloaded_until = 0.0
+        self._flush_until = self._overloaded_until = self._alert_until = 0.0
 
     def take(self) -> Iterator[Arrival]:
         """Waits briefly if idle, then gives the next measurement of each stream that has one."""
-        try:
-            if not self._queues and (arrival := self._read(0)):
+        if not self._queues:
+            try:
+                arrival = self._read(0)
+            except zmq.Again:
+                self._pause()
+                return
+            if arrival:
                 yield arrival
+        try:
             deadline = monotonic() + MAX_READING_S
             while monotonic() < deadline:
                 if arrival := self._read(_NOBLOCK):
                     self._queues.setdefault((arrival[0]["target"], arrival[0]["stream"]), deque()).append(arrival)
         except zmq.Again:
-            self._mind_stall()
+            self._alert_until = self._mind_stall() + ALERT_S
+            if self._rehearse:
+                self._set_wait(ALERT_WAIT_MS)
         for stream, queue in list(self._queues.items()):
             if len(queue) > 1:
                 self._shed(queue)
             yield queue.popleft()
             if not queue:
                 del self._queues[stream]
+
+    def _pause(self) -> None:
+        if self._mind_stall() < self._alert_until and self._rehearse:
+            self._rehearse()
+        else:
+            self._set_wait(IDLE_WAIT_MS)
+
+    def _set_wait(self, wait_ms: int) -> None:
+        if wait_ms != self._wait_ms:
+            self._wait_ms = self._socket.rcvtimeo = wait_ms
 
     def _read(self, flags: int) -> Arrival | None:
         socket, tally = self._socket, self._tally

@@ -20,6 +20,7 @@ from forebreath.daemon.keyring import Keyring, load_keyring
 from forebreath.daemon.loop import Loop
 from forebreath.daemon.monitor_process import start_monitor
 from forebreath.daemon.recorder import Recorder, check_recording_path
+from forebreath.daemon.rehearsal import REHEARSED_PREDICTORS, Rehearsal
 from forebreath.daemon.settings import ServiceSettings
 from forebreath.daemon.sockets import bind, check_address, open_socket
 from forebreath.daemon.status import Parts
@@ -77,7 +78,9 @@ def _assemble(settings: ServiceSettings, keyring: Keyring | None, stack: ExitSta
     trainer = stack.enter_context(closing(Trainer(settings.for_engine(), settings.training_timeout, tally)))
     desk = stack.enter_context(closing(Desk(sockets["control"], gate, ServiceClock.start(), tally)))
     parts = Parts(tally, trainer, recorder, monitor)
-    return Loop(settings.for_engine(), Intake(sockets["input"], tally), sockets["output"], desk, parts)
+    rehearsing = settings.keep_warm and settings.predictor in REHEARSED_PREDICTORS
+    intake = Intake(sockets["input"], tally, Rehearsal(settings.for_engine()) if rehearsing else None)
+    return Loop(settings.for_engine(), intake, sockets["output"], desk, parts)
 
 
 def _announce(settings: ServiceSettings) -> None:
