@@ -78,7 +78,8 @@ class ClockSync:
         if self._probes and (self._probes[-1].run != probe.run or self._probes[-1].stepped()):
             self._probes.clear()
         self._probes.append(probe)
-        best = min(self._probes, key=lambda kept: kept.uncertainty)
+        recent = (kept for kept in self._probes if received - kept.measured <= PROBES_KEPT * PROBE_PERIOD_S)
+        best = min(recent, key=lambda kept: kept.uncertainty)
         if self._local and abs(best.seconds) <= best.uncertainty:
             best = best._replace(seconds=0.0, uncertainty=0.0)  # One computer, one clock: the rest is scheduling.
         self.offset = best

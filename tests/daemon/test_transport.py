@@ -4,6 +4,8 @@ import json
 import subprocess
 import threading
 import time
+from contextlib import suppress
+from socket import create_connection
 
 import msgpack
 import pytest
@@ -78,6 +80,16 @@ def test_a_huge_frame_ends_its_senders_connection_unread(service):
         assert socket.poll(30_000)
         assert socket.recv() == b"\x00"
     assert service.refused("malformed")["count"] == before
+
+
+def test_a_peer_that_skips_zeromqs_greeting_is_not_heard(service):
+    """The oldest dialect has none, so bytes that a web page posts to a loopback port could pass for it."""
+    request = msgpack.packb({"v": 1, "request": "clock"})
+    with create_connection(("127.0.0.1", int(service.control.rpartition(":")[2])), timeout=30) as peer:
+        peer.sendall(b"\x01\x00" + bytes([len(request) + 1, 0]) + request)
+        with suppress(ConnectionResetError):
+            while chunk := peer.recv(4096):
+                assert b"time" not in chunk
 
 
 def test_a_flood_of_garbage_makes_few_log_lines(service):

@@ -44,10 +44,11 @@ def open_socket(context: zmq.Context[Socket], kind: zmq.SocketType, name: str, k
     opened = context.socket(kind)
     opened.linger = 0
     opened.maxmsgsize = MAX_FRAME_BYTES
+    # Even without keys: a domain shuts out ZeroMQ's oldest dialect, which a web page's POST to loopback can imitate.
+    opened.zap_domain = name.encode()
     if keyring is not None:
         opened.curve_server = True
         opened.curve_secretkey = keyring.own.secret.encode()
-        opened.zap_domain = name.encode()
         opened.zap_enforce_domain = True  # Or any key would pass whenever the gate is not running.
     return opened
 
