@@ -84,7 +84,9 @@ class Predictor:
             raise InputError(f"a measurement is made of numbers: {error}") from None
         issued, prediction, refusal = self._feeder.feed(message, arrival)
         if prediction is not None and issued > self._feeder.clock.now:  # The first after a gap waits for the next.
-            return self._estimate({**prediction, "t": issued + prediction["t"] - prediction["issued"], "reason": refusal})
+            return self._estimate(
+                {**prediction, "t": issued + prediction["t"] - prediction["issued"], "reason": refusal}
+            )
         if prediction is None or refusal:
             raise InputError(refusal)
         self._axes = len(given)

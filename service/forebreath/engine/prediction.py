@@ -31,7 +31,9 @@ def forecast(target: Target, knots: list[float], settings: EngineSettings) -> Fo
     result = target.predictor.forecast([knot - origin for knot in knots], max(focus, 0))
     if knots[0] >= target.stale_at:
         [last] = target.predictor.forecast([target.stale_at + settings.horizon - origin], 0).position
-        bounds = [bound + math.dist(last, position) for bound, position in zip(result.bound, result.position, strict=True)]
+        bounds = [
+            bound + math.dist(last, position) for bound, position in zip(result.bound, result.position, strict=True)
+        ]
         result = Forecast([last] * len(knots), [[0.0, 0.0, 0.0]] * len(knots), bounds, result.covariance)
     if settings.systematic_error:
         result = result._replace(bound=[bound + settings.systematic_error for bound in result.bound])

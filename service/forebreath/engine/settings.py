@@ -25,7 +25,7 @@ class EngineSettings(BaseModel):
     predictor: Annotated[str, AfterValidator(_known_predictor)] = DEFAULT
     frame: Frame = Field("LPS", description="The frame of the predictions.")
     calibrated_streams: tuple[str, ...] = Field(
-        ("fast",), max_length=3, description="Streams with a gain and an offset. Every other is a reference."
+        ("fast",), max_length=2, description="Streams with a gain and an offset. Every other is a reference."
     )
     max_bound: float = Field(5.0, gt=0, description="A prediction with a larger bound is unreliable.")
     max_offset: float = Field(25.0, gt=0, description="A calibrated stream further than this off disagrees.")

@@ -7,39 +7,55 @@ innovations of one sign shows the first, even in a noisy stream, and their absen
 import math
 
 from forebreath.estimation.jit import Record, kernel
-from forebreath.estimation.layout import DRIFT, LEVEL
+from forebreath.estimation.layout import LEVEL, STATES, TREND
 
-BIAS_MEMORY_S = 0.2
+BIAS_MEMORY_S = 0.5
 SHORTEST_INTERVAL_S = 0.005  # Samples that share a stamp still count for something.
-AGITATION_MEMORY_S = 4.0
-AGITATION_RATE = 0.2
-CALMEST, WILDEST = -1.0, 4.0  # Limits of the log factor.
-MAX_BIAS = 6.0  # Standard deviations.
-MANOEUVRE_BIAS = 3.0  # Beyond this, the target is doing what the oscillators cannot: a needle's advance, say.
-MANOEUVRE_MEMORY_S = 1.0
-MANOEUVRE_RATE = 5.0  # 1/s³
-LONGEST_MANOEUVRE_S = 1.0
+AGITATION_MEMORY_S = 3.0
+AGITATION_RATE = 0.15
+CALMEST, WILDEST = -0.5, 2.5  # Limits of the log factor on the oscillators' process noise.
+MAX_BIAS = 6.0  # Standard deviations; a larger bias agitates no more than this.
+# Beyond this bias the target is doing what the oscillators cannot, as a needle does when it advances.
+# The level and its trend are then loosened by this many times the square of the mean innovation.
+MANOEUVRE_BIAS = 3.5
+MANOEUVRE_GAIN = 4.0
+TREND_MEMORY_S = 8.0
 
 
 @kernel
-def add_manoeuvre(belief: Record, dt: float) -> None:
-    """White acceleration, given to the drift's velocity and to the level, which no spring pulls back."""
-    dt = min(dt, LONGEST_MANOEUVRE_S)
-    belief.P[2 * DRIFT + 1, 2 * DRIFT + 1] += belief.manoeuvre * dt
-    belief.P[LEVEL, LEVEL] += belief.manoeuvre * dt * BIAS_MEMORY_S**2
+def follow_trend(belief: Record, dt: float) -> None:
+    """The level's part of x ← F x and P ← F P Fᵀ. The trend fades, and is exactly zero until a manoeuvre."""
+    if belief.P[TREND, TREND] == 0:
+        return
+    kept = math.exp(-dt / TREND_MEMORY_S)
+    reach = (1 - kept) * TREND_MEMORY_S
+    belief.x[LEVEL] += reach * belief.x[TREND]
+    belief.x[TREND] *= kept
+    for j in range(STATES):
+        belief.P[LEVEL, j] += reach * belief.P[TREND, j]
+        belief.P[TREND, j] *= kept
+    belief.P[LEVEL, LEVEL] += reach * belief.P[LEVEL, TREND]
+    belief.P[LEVEL, TREND] *= kept
+    belief.P[TREND, TREND] *= kept
+    for j in range(STATES):
+        belief.P[j, LEVEL] = belief.P[LEVEL, j]
+    for j in range(STATES):
+        belief.P[j, TREND] = belief.P[TREND, j]
 
 
 @kernel
-def adapt(belief: Record, axis: Record, dt: float) -> None:
-    """Learns from the update just made, `dt` after the sample before."""
-    BIAS_MEMORY_S, AGITATION_MEMORY_S, AGITATION_RATE, CALMEST, MANOEUVRE_BIAS, MANOEUVRE_RATE = axis.tune[0], axis.tune[1], axis.tune[2], axis.tune[3], axis.tune[4], axis.tune[5]
+def adapt(belief: Record, noise: float, dt: float) -> None:
+    """Learns from the update just made, by a sample of variance `noise`, `dt` after the one before."""
     dt = max(dt, SHORTEST_INTERVAL_S)
     kept = math.exp(-dt / BIAS_MEMORY_S)
     # Under the model this has unit variance at any rate.
     belief.bias = kept * belief.bias + math.sqrt((1 - kept * kept) / belief.S) * belief.innovation
-    belief.bias = min(max(belief.bias, -MAX_BIAS), MAX_BIAS)
-    evidence = AGITATION_RATE * (1 - kept) * (belief.bias**2 - 1)
+    evidence = AGITATION_RATE * (1 - kept) * (min(belief.bias**2, MAX_BIAS**2) - 1)
     belief.agitation = min(max(belief.agitation * math.exp(-dt / AGITATION_MEMORY_S) + evidence, CALMEST), WILDEST)
-    excess = max(belief.bias**2 - MANOEUVRE_BIAS**2, 0.0)
-    belief.manoeuvre *= math.exp(-dt / MANOEUVRE_MEMORY_S)
-    belief.manoeuvre += MANOEUVRE_RATE * excess * min(belief.S, 1.0) * (1 - kept) ** 2
+    if abs(belief.bias) > MANOEUVRE_BIAS:
+        lag = (belief.bias**2 - MANOEUVRE_BIAS**2) * belief.S * (1 - kept) / (1 + kept)  # mm²
+        # A filter that already follows its samples closely needs no loosening.
+        loosening = MANOEUVRE_GAIN * lag * (noise / belief.S) ** 3
+        belief.P[LEVEL, LEVEL] += loosening
+        belief.P[TREND, TREND] += loosening / BIAS_MEMORY_S**2
+        belief.bias = math.copysign(MANOEUVRE_BIAS, belief.bias)  # That much has been answered.

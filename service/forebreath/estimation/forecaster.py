@@ -50,7 +50,7 @@ def _look_ahead(
         if model[a].measured:
             belief = beliefs[(count - 1) % REWIND, a]
             describe(features[a], outlook, earlier, a, habits[a], model[a], belief, largest, stepping)
-    advise(hindsight, outlook, model[0].tune[6])
+    advise(hindsight, outlook)
     error, surprise = running_error(hindsight)
     return stepping, error, surprise
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from forebreath.estimation import axes
-from forebreath.estimation.adaptation import adapt, add_manoeuvre
+from forebreath.estimation.adaptation import adapt, follow_trend
 from forebreath.estimation.jit import Array, Records, kernel
-from forebreath.estimation.kalman import forget_level, predict, update
-from forebreath.estimation.layout import AXIS, BELIEF, HELD, INTERVAL, LEVEL, NO_OFFSET, SAMPLE, STATES, STEP, USED
+from forebreath.estimation.kalman import forget_level, predict, sample_variance, update
+from forebreath.estimation.layout import AXIS, BELIEF, HELD, INTERVAL, NO_OFFSET, OFFSETS, SAMPLE, STATES, STEP, USED
 from forebreath.estimation.oscillators import FOREVER_S, discretise_bank
 from forebreath.estimation.priors import set_untrained
 
@@ -21,7 +21,6 @@ REWIND = 256  # How many samples back a late one may land.
 CAPACITY = 12_000  # Samples kept for training: 90 s at 100 Hz, when just trimmed.
 TRIMMED = 9_500
 CATCH_UP = 1_000  # A new model is run over this many samples before it takes over.
-TUNE = [0.2, 4.0, 0.2, -1.0, 3.0, 5.0, 4.0, 0.03, 0, 0, 0, 0]
 
 
 @kernel
@@ -35,7 +34,7 @@ def run(model: Records, samples: Records, beliefs: Records, first: int, count: i
         for n in range(first, count):
             sample, belief, start = samples[n], beliefs[n % REWIND, a], afresh and n == first
             if start:
-                belief.bias = belief.agitation = belief.manoeuvre = 0.0
+                belief.bias = belief.agitation = 0.0
                 for i in range(STATES):
                     belief.x[i] = 0.0
                     for j in range(STATES):
@@ -45,13 +44,13 @@ def run(model: Records, samples: Records, beliefs: Records, first: int, count: i
             dt = FOREVER_S if start else sample.t - samples[n - 1].t
             discretise_bank(intervals[0], axis, dt)
             predict(belief, axis, intervals[0], math.exp(belief.agitation))
-            add_manoeuvre(belief, dt)
+            follow_trend(belief, dt)
             if start or sample.kind == STEP:
                 forget_level(belief)
             belief.innovation = belief.S = 0.0
             if sample.kind != HELD and axis.seen[sample["view"]]:
                 update(belief, axis, sample)
-                adapt(belief, axis, dt)
+                adapt(belief, sample_variance(axis, sample), dt)
 
 
 @kernel
@@ -75,7 +74,14 @@ def _insert(
         samples[index] = samples[index - 1]
         index -= 1
     sample = samples[index]
-    sample.t, sample.window, sample.sigma, sample.stream, sample["view"], sample.kind = t, window, sigma, stream, view, USED
+    sample.t, sample.window, sample.sigma, sample.stream, sample["view"], sample.kind = (
+        t,
+        window,
+        sigma,
+        stream,
+        view,
+        USED,
+    )
     sample.position[0], sample.position[1], sample.position[2] = x, y, z
     run(model, samples, beliefs, index, count + 1, index == 0)
     size = deviations = 0.0
@@ -98,7 +104,6 @@ class MultiRateFilter:
         self.views: list[Array] = []
         self._references: list[bool] = []
         self._referenced_views: set[int] = set()
-        self.model["tune"] = TUNE
         self._set_untrained(np.eye(3))
 
     def _set_untrained(self, basis: Array) -> None:
@@ -127,7 +132,7 @@ class MultiRateFilter:
         self.model["measured"] = seen.any(axis=1)
         # Along an axis that no reference sees, there is nothing to calibrate against.
         calibrated = [index for index, reference in enumerate(self._references) if not reference]
-        for slot, index in enumerate(calibrated, LEVEL + 1):
+        for slot, index in enumerate(calibrated, OFFSETS):
             self.model["offset"][:, index] = np.where(self.referenced(), slot, NO_OFFSET)
         self._catch_up()
 

@@ -96,12 +96,12 @@ def judge(hindsight: Record, past: Records, model: Records, sample: Record, beli
     # Quantile tracking: a miss widens the bound 19 times as much as a hit narrows it. A sample that is
     # mostly noise says little about the forecast, and counts for less.
     missed = 1.0 if error > radius(total, squares) ** 2 else 0.0
-    change = model[0].tune[7] * weight * (1 - noises / total) * (missed - MISS_RATE)
+    change = CALIBRATION_RATE * weight * (1 - noises / total) * (missed - MISS_RATE)
     hindsight.log_scale = min(max(hindsight.log_scale + change, math.log(NARROWEST)), math.log(WIDEST))
 
 
 @kernel
-def advise(hindsight: Record, outlook: Record, GUARD_FAITH: float) -> None:
+def advise(hindsight: Record, outlook: Record) -> None:
     """Sets the outlook's scale, and its reliance: the least-squares weight of the recent corrections."""
     outlook.scale = math.exp(hindsight.log_scale)
     for a in range(3):

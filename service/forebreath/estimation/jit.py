@@ -17,9 +17,6 @@ Record = Any
 Records = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Reordered sums let loops use vector instructions; NaN and infinity keep their meaning.
-_FASTMATH = {"reassoc", "contract", "arcp", "nsz"}
-
 
 @cache
 def _digest(folder: Path) -> int:
@@ -30,4 +27,5 @@ def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk, keeping the function's signature for type checkers."""
     # numba checks only a kernel's own file, and would go on running an old copy of what it calls in another.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent):08x}"
-    return cast(Function, numba.njit(cache=True, error_model="numpy", fastmath=_FASTMATH)(function))
+    # No fast-math: the last bits would then depend on how a kernel was inlined, and a replay could differ.
+    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))

@@ -29,7 +29,9 @@ class Suspect(NamedTuple):
 
 
 def is_suspect(size: float, deviations: float) -> bool:
-    return (size > SUSPECT_MM and deviations > SUSPECT_DEVIATIONS) or (size > LARGE_MM and deviations > LARGE_DEVIATIONS)
+    return (size > SUSPECT_MM and deviations > SUSPECT_DEVIATIONS) or (
+        size > LARGE_MM and deviations > LARGE_DEVIATIONS
+    )
 
 
 def verdict(first: Array, second: Array) -> int:

@@ -3,7 +3,7 @@
 import math
 
 from forebreath.estimation.jit import Record, kernel
-from forebreath.estimation.layout import LEVEL, MAX_STREAMS, NO_OFFSET, OSCILLATORS, STATES
+from forebreath.estimation.layout import LEVEL, MAX_STREAMS, NO_OFFSET, OFFSETS, OSCILLATORS, STATES
 from forebreath.estimation.oscillators import window_gain
 
 # What is known of the level and an offset at the start and after a step. The level's is far the larger,
@@ -41,7 +41,7 @@ def predict(belief: Record, axis: Record, interval: Record, boost: float) -> Non
 @kernel
 def forget_level(belief: Record) -> None:
     belief.P[LEVEL, LEVEL] += UNKNOWN_LEVEL_MM2
-    for i in range(LEVEL + 1, STATES):
+    for i in range(OFFSETS, STATES):
         belief.P[i, i] += UNKNOWN_OFFSET_MM2
 
 

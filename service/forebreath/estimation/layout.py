@@ -1,7 +1,7 @@
 """The records that the kernels share. Lengths are in mm and times in seconds.
 
-Along one axis the state is four oscillators (position, velocity), a level, and one offset for each
-calibrated stream. The target's position is the level plus the oscillators' positions.
+Along one axis the state is four oscillators (position, velocity), a level, its trend, and one offset
+for each calibrated stream. The target's position is the level plus the oscillators' positions.
 """
 
 import numpy as np
@@ -9,8 +9,10 @@ import numpy as np
 OSCILLATORS = 4  # Drift, breathing, its second harmonic, and the third harmonic or the heartbeat.
 DRIFT, BREATHING = 0, 1
 LEVEL = 2 * OSCILLATORS
-MAX_CALIBRATED = 3
-STATES = LEVEL + 1 + MAX_CALIBRATED
+TREND = LEVEL + 1
+OFFSETS = TREND + 1
+MAX_CALIBRATED = 2
+STATES = OFFSETS + MAX_CALIBRATED
 MAX_STREAMS = 8
 MAX_VIEWS = 16  # Distinct sets of measured directions.
 NO_OFFSET = 0  # The `offset` of a stream that has none; state 0 is never an offset.
@@ -52,7 +54,6 @@ AXIS = np.dtype(
         ("offset", "i8", MAX_STREAMS),  # Which state is its offset.
         ("seen", "u1", MAX_VIEWS),  # Whether samples of each view measure this axis.
         ("measured", "?"),  # Whether any does.
-        ("tune", "f8", 12),
     ],
     align=True,
 )
@@ -71,7 +72,6 @@ BELIEF = np.dtype(
         ("S", "f8"),  # The innovation's variance; 0 if the sample did not measure this axis.
         ("bias", "f8"),  # The recent innovations' running mean, in its own standard deviations.
         ("agitation", "f8"),  # The log of the factor on the process noise.
-        ("manoeuvre", "f8"),  # Extra process noise on the velocity, in mm²/s³.
     ],
     align=True,
 )

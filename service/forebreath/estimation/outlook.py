@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
+from forebreath.estimation.adaptation import TREND_MEMORY_S
 from forebreath.estimation.jit import Array, Record, Records, kernel
-from forebreath.estimation.layout import INTERVAL, KNOTS, LEADS, LEVEL, OSCILLATORS
+from forebreath.estimation.layout import INTERVAL, KNOTS, LEADS, LEVEL, OSCILLATORS, TREND
 from forebreath.estimation.oscillators import discretise_bank
 
 UNMEASURED_MM = 1e-3  # The spread along an axis that nothing measures: none, but the covariance stays definite.
+_TREND_REACH = -TREND_MEMORY_S * np.expm1(-LEADS / TREND_MEMORY_S)  # How far a unit trend carries the level.
 
 OUTLOOK = np.dtype(
     [
@@ -49,15 +51,19 @@ def tabulate(outlook: Record, a: int, belief: Record, leads: Records) -> None:
     boost = math.exp(belief.agitation)
     for j in range(KNOTS):
         lead = leads[a, j]
-        position, velocity = belief.x[LEVEL], 0.0
-        variance = belief.P[LEVEL, LEVEL] + belief.manoeuvre * min(lead.dt, 1.0) ** 3 / 3
+        reach = _TREND_REACH[j]
+        position = belief.x[LEVEL] + reach * belief.x[TREND]
+        velocity = (1 - reach / TREND_MEMORY_S) * belief.x[TREND]
+        variance = belief.P[LEVEL, LEVEL] + reach * (2 * belief.P[LEVEL, TREND] + reach * belief.P[TREND, TREND])
         for k in range(OSCILLATORS):
             velocity += lead.F[k, 1, 0] * belief.x[2 * k] + lead.F[k, 1, 1] * belief.x[2 * k + 1]
             variance += boost * lead.Q[k, 0, 0]
             for i in range(2):
-                row = 2 * belief.P[2 * k + i, LEVEL]
+                row = 2 * (belief.P[2 * k + i, LEVEL] + reach * belief.P[2 * k + i, TREND])
                 for m in range(OSCILLATORS):
-                    row += belief.P[2 * k + i, 2 * m] * lead.F[m, 0, 0] + belief.P[2 * k + i, 2 * m + 1] * lead.F[m, 0, 1]
+                    row += (
+                        belief.P[2 * k + i, 2 * m] * lead.F[m, 0, 0] + belief.P[2 * k + i, 2 * m + 1] * lead.F[m, 0, 1]
+                    )
                 position += lead.F[k, 0, i] * belief.x[2 * k + i]
                 variance += lead.F[k, 0, i] * row
         outlook.position[a, j], outlook.velocity[a, j] = position, velocity

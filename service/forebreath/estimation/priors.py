@@ -19,7 +19,7 @@ TYPICAL_WANDER = 0.01  # mm²/s: an offset moves about 1 mm in 100 s.
 
 # For drift, breathing and its harmonics: the median, and the log standard deviation.
 HARMONIC, OMEGA_SPREAD = np.array([0, 1, 2, 3]), np.array([1, 0.25, 0.25, 0.35])
-ZETA, ZETA_SPREAD = np.array([2, 0.05, 0.08, 0.2]), np.array([0.7, 1, 1, 1])
+ZETA, ZETA_SPREAD = np.array([2, 0.12, 0.2, 0.4]), np.array([0.7, 0.8, 0.8, 0.8])
 SHARE, SHARE_SPREAD = np.array([0.1, 0.8, 0.08, 0.01]), np.array([1.5, 1, 1.5, 1.5])
 NOISE_SPREAD, TRUST_SPREAD, GAIN_SPREAD, WANDER_SPREAD = 1.5, 1.0, 0.2, 1.0
 LAG_SPREAD_S = 0.03  # The lag alone is normal, about 0.

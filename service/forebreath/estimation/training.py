@@ -16,7 +16,7 @@ MIN_SAMPLES = 12
 RECENT_S = 15.0
 WORSE_NATS = 5.0  # A candidate may lose this much on the recent samples by chance.
 # After a surprise, the recent samples alone are fitted too. That fit wins if breathing has changed its rate.
-CHANGED_NATS = 15.0
+CHANGED_NATS = 30.0
 CHANGED_RATE = 1.4
 
 PARAMETERS = ("direction", "omega", "zeta", "variance", "noise", "trust", "gain", "lag", "wander")

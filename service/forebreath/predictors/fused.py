@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from forebreath.estimation import axes
+from forebreath.estimation.corrector import CorrectingForecaster
 from forebreath.estimation.forecaster import Forecaster
 from forebreath.estimation.fusion import MultiRateFilter
 from forebreath.estimation.jumps import JumpWatch, is_suspect
@@ -15,7 +16,7 @@ from forebreath.predictors.protocol import Directions, Fit, Forecast, Model, Ref
 
 FIRST_TRAINING_S = 10.0
 MIN_SAMPLES = 12
-WINDOW_S = 90.0
+WINDOW_S = 120.0
 # While the window fills, the next fit comes when it has grown by this share; after that, every `REFRESH_S`.
 GROWTH = 0.45
 REFRESH_S = 30.0
@@ -144,3 +145,5 @@ class FusedPredictor:
 
 class CorrectedPredictor(FusedPredictor):
     """The filter and the learned corrector."""
+
+    forecaster_type = CorrectingForecaster
