@@ -7,8 +7,8 @@ prediction in 20. CPU is that of the service's main process, ZeroMQ's thread inc
 1. 5,000 a second for a minute, from a cold start.
 2. Rates rising by a quarter, 3 s each, until something is shed or lost. The last clean one is the most that it takes.
 3. Twice that, for 5 s.
-With --soak, 5,000 a second then go on for 30 s to settle, and for a million measurements more, and the main process's
-resident size is read every 200,000.
+With --soak, 5,000 a second then go on for 1.2 million measurements used, and the main process's resident size is
+read every 200,000.
 """
 
 import math
@@ -78,7 +78,7 @@ class Load:
         )
         timed = [(arrived, msgpack.unpackb(payload)["measured"]) for arrived, payload in filter(None, answers)]
         ages = [arrived - measured for arrived, measured in timed if measured > start and arrived < start + seconds]
-        if label:
+        if label and ages:
             median, tail = np.percentile(ages, [50, 99]) * 1e3
             print(
                 f"{label}: {sent / seconds:.0f}/s sent, {used / seconds:.0f}/s used, {shed} shed, {lost} lost, "
@@ -99,22 +99,24 @@ def main():
         receiver.subscribe(b"prediction/")
         receiver.connect(service.output)
         load, rate = Load(service, sender, receiver), 5000
-        load.run(rate, 60, "a minute")
-        statuses = [target["status"] for target in service.status()["targets"].values()]
-        print(f"{service.status()['trainer']['fits']} fits; {statuses.count('warming_up')} targets still warming up")
+        most = rate if load.run(rate, 60, "a minute") else 0
+        status = service.status()
+        trained = sum(target["retrainings"] > 0 for target in status["targets"].values())
+        print(f"{status['trainer']['fits']} fits; {trained} of {TARGETS} targets trained")
         while load.run(rate * 1.25, 3, "rising"):
-            rate *= 1.25
-        print(f"the most that it takes: {rate:.0f}/s")
+            most = rate = rate * 1.25
+        print(f"the most that it takes: {most:.0f}/s" if most else "no rate was clean; is the machine busy?")
         load.run(2 * rate, 5, "twice that")
         print(
             "the status says:",
             *(problem for problem in load.problems if "is stale" not in problem and "unreliable" not in problem),
         )
         if "--soak" in sys.argv:
-            load.run(5000, 30)
-            sizes = [load.megabytes()]
-            for _ in range(5):
-                load.run(5000, 40)
+            sizes = []
+            for _ in range(6):
+                goal = service.status()["used"] + 200_000
+                while service.status()["used"] < goal:
+                    load.run(5000, 5)
                 sizes.append(load.megabytes())
             print("MB every 200,000 measurements:", *(f"{size:.1f}" for size in sizes))
         print(

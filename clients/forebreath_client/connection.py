@@ -1,7 +1,8 @@
 """A client's socket, which can say why it is not connected."""
 
+import sys
+
 import zmq
-from zmq.utils.monitor import recv_monitor_message
 
 from forebreath_client import wire
 from forebreath_client.errors import InputError
@@ -48,7 +49,8 @@ class Connection:
     def problem(self) -> str:
         """Why the last attempt to connect failed, or "" if it succeeded or is still under way."""
         while self.events.poll(0):
-            event = recv_monitor_message(self.events)["event"]
+            # pyzmq's own parser imports asyncio, a tenth of the time that `forebreath status` takes.
+            event = int.from_bytes(self.events.recv_multipart()[0][:2], sys.byteorder)
             if event == zmq.Event.HANDSHAKE_SUCCEEDED:
                 self._problem, self._refused = "", False
             elif event & _REFUSALS:

@@ -143,7 +143,7 @@ class Feed:
                 or offset.run != prediction["run"]
                 or time.monotonic() - offset.measured > MAX_OFFSET_AGE_S
             ):
-                return self._clock.problem or "the offset to the service's clock has not been measured for this run"
+                return self._clock.problem or "the offset to the service's clock has not been measured lately"
             if offset.stepped():
                 return "this computer's clock has jumped; its offset to the service's is being measured again"
             shift, uncertainty = offset.seconds, offset.uncertainty

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import zmq
 from zmq.utils import z85
-from zmq.utils.monitor import recv_monitor_message
 
 from forebreath.daemon.keyring import Keyring, Role
 from forebreath.daemon.tally import Tally
@@ -31,7 +30,7 @@ class Gate:
         cause = "it has no key, or one made for another service" if self._keyring else "it uses a key, or is not ZeroMQ"
 
         def report() -> None:
-            recv_monitor_message(events)
+            events.recv_multipart()
             self._tally.refuse(KEY, f"a client's handshake with the {name} socket failed: {cause}")
 
         self.handlers[events] = report
