@@ -12,6 +12,7 @@ an ideal robot that takes 0.15 s to get there. Alone, the fast stream is the ref
 """
 
 import argparse
+import logging
 from collections import defaultdict, deque
 
 import numpy as np
@@ -54,7 +55,7 @@ def describe_stream(simulated, tracks, counts, stream):
     errors = np.array([track.position for track in own]) - truth
     lag = -np.sum((errors - errors.mean(axis=0)) * velocity) / np.sum(velocity**2)
     withheld = counts[f"{stream} matches of 'lesion' withheld"]
-    return f"{rms(np.linalg.norm(errors, axis=1)):9.2f}{1000 * lag:7.1f}{withheld / (withheld + len(own)):9.1%}"
+    return f"{rms(np.linalg.norm(errors, axis=1)):9.3f}{1000 * lag:7.1f}{withheld / (withheld + len(own)):9.1%}"
 
 
 def needle_errors(simulated, tracks, streams):
@@ -81,6 +82,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=60)
     arguments = parser.parse_args()
 
+    logging.disable()  # Withheld matches are counted below.
     needle = defaultdict(list)
     print(f"{'':50}{'fast':>9}{'':16}{'slow':>9}\n{'waveform':26}{'lesion':24}" + "  RMSE mm lag ms withheld" * 2)
     for spec in arguments.waveforms:

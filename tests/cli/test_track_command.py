@@ -64,7 +64,11 @@ def test_oblique_slices_and_oblong_pixels_follow_dicoms_equation(track, tmp_path
     across, down = np.array([0.6, 0.8, 0]), np.array([0.224, -0.168, -0.96])
     geometry = {"ImageOrientationPatient": [*across, *down], "PixelSpacing": [2.5, 1.5]}
     write_series(tmp_path / "cine", spot_frames(), STEPS / 5, **geometry)
-    points = [-45, -120, 150] + np.outer(1.5 * (30 - 0.5 * STEPS), across) + np.outer(2.5 * (20 + 1.5 * STEPS), down)
+    points = (
+        np.array([-45, -120, 150])
+        + np.outer(1.5 * (30 - 0.5 * STEPS), across)
+        + np.outer(2.5 * (20 + 1.5 * STEPS), down)
+    )
     assert_track(track(), np.column_stack([STEPS / 5, points]))
 
 
@@ -76,8 +80,9 @@ def test_oblique_slices_and_oblong_pixels_follow_dicoms_equation(track, tmp_path
         (0, {"AcquisitionTime": None, "AcquisitionDateTime": lambda n: f"20260101{time_text(n / 5)}-0500"}, []),
         (0, {"AcquisitionTime": "120000", "TriggerTime": lambda n: 200 * n + 30}, []),
         (0, {"AcquisitionTime": None}, ["--rate", 5]),
+        (0, {"SeriesNumber": lambda n: 20 + n, "InstanceNumber": 1}, []),
     ],
-    ids=["midnight", "anonymised", "date and time", "trigger", "rate"],
+    ids=["midnight", "anonymised", "date and time", "trigger", "rate", "a series for each frame"],
 )
 def test_times_are_found_wherever_the_scanner_put_them(track, tmp_path, start, tags, options):
     write_series(tmp_path / "cine", spot_frames(), start + STEPS / 5, **tags)

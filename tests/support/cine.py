@@ -112,4 +112,4 @@ def write_series(folder, images, times, **tags):
         for keyword, value in values.items():
             if value is not None:
                 setattr(dataset, keyword, value(number) if callable(value) else value)
-        dataset.save_as(folder / f"IM{values['SeriesNumber']}_{names[number]}", enforce_file_format=True)
+        dataset.save_as(folder / f"IM{dataset.SeriesNumber}_{names[number]}", enforce_file_format=True)

@@ -4,7 +4,7 @@ No message quotes a header's text or a file's name, since either may name the pa
 """
 
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,6 +26,7 @@ MAX_FRAMES = 200_000  # Nine hours at six a second.
 MAX_SIDE_PIXELS = 2048
 MIN_FRAMES = 4  # Fewer images of one slice are a localiser, not a cine.
 SAME_SLICE_MM = 1.0
+MAX_SLICES = 32  # That take turns in one series.
 LISTED = 8  # In a message.
 DATE_CHARACTERS = len("YYYYMMDD")
 # Where a multi-frame file keeps what a single-frame file has at the top.
@@ -46,6 +47,7 @@ class CineFrame:
     plane: Plane
     time_of_day: float  # Seconds; NaN if not stated, as is `trigger`.
     trigger: float
+    series: int
     instance: int
 
     def pixels(self) -> Pixels | None:
@@ -114,9 +116,8 @@ def _frames_in(path: Path, dataset: pydicom.Dataset) -> Iterator[CineFrame]:
         plane = Plane.build(np.array(position, float), (0, 0), (down, across), spacing, shape, float(thickness or 0))
         trigger = dataset.get("TriggerTime")
         seconds = np.nan if trigger in (None, "") else float(trigger) / 1000
-        yield CineFrame(
-            path, index, plane, _time_of_day(dataset, index), seconds, int(dataset.get("InstanceNumber") or 0)
-        )
+        series, instance = (int(dataset.get(keyword) or 0) for keyword in ("SeriesNumber", "InstanceNumber"))
+        yield CineFrame(path, index, plane, _time_of_day(dataset, index), seconds, series, instance)
 
 
 def _same_slice(first: Plane, second: Plane) -> bool:
@@ -127,42 +128,46 @@ def _same_slice(first: Plane, second: Plane) -> bool:
     )
 
 
-def _gather(folder: Path, notes: list[str]) -> list[tuple[int, list[CineFrame]]]:
-    """Each slice of each series, with the series' number."""
+def _gather(folder: Path, notes: list[str]) -> list[CineFrame]:
     paths = [folder] if folder.is_file() else sorted(islice(folder.rglob("*"), MAX_FRAMES + 1))
     if len(paths) > MAX_FRAMES:
         raise InputError(f"{folder}: more than {MAX_FRAMES:,} files; name the folder of one series")
-    series: defaultdict[tuple[int, str], list[list[CineFrame]]] = defaultdict(list)
-    skipped: defaultdict[str, int] = defaultdict(int)
-    seen = set()
+    files: dict[str, list[CineFrame]] = {}
+    skipped: Counter[str] = Counter()
     for path in filter(Path.is_file, paths):
         try:
             with _quiet():
                 dataset = pydicom.dcmread(path, stop_before_pixels=True)
                 frames = list(_frames_in(path, dataset))
-                key = int(dataset.get("SeriesNumber") or 0), str(dataset.get("SeriesInstanceUID"))
-                identity = (
-                    key,
-                    str(dataset.get("SOPInstanceUID")),
-                    str([(f.time_of_day, f.instance) for f in frames[:1]]),
+                # Some anonymisers give every file one UID.
+                identity = str(
+                    [dataset.get("SOPInstanceUID"), *((f.series, f.instance, f.time_of_day) for f in frames)]
                 )
         except Exception as error:  # pydicom raises many kinds for a file that is not its own.
             skipped[str(error) if isinstance(error, InputError) else "not a readable DICOM image"] += 1
             continue
-        if identity in seen:
+        if files.setdefault(identity, frames) is not frames:
             skipped["a copy of another"] += 1
-            continue
-        seen.add(identity)
-        for frame in frames:
-            same = next((group for group in series[key][-LISTED:] if _same_slice(group[0].plane, frame.plane)), None)
-            series[key].append([frame]) if same is None else same.append(frame)
     notes += [f"Skipped {count} file{'s' * (count > 1)}: {why}." for why, count in skipped.items()]
-    groups = [(number, group) for (number, _), slices in series.items() for group in slices]
-    return sorted(groups, key=lambda entry: (entry[0], min((frame.instance, frame.index) for frame in entry[1])))
+    return [frame for frames in files.values() for frame in frames]
 
 
-def _choose(groups: list[tuple[int, list[CineFrame]]], series: int | None, number: int | None) -> list[CineFrame]:
-    cines = [(found, frames) for found, frames in groups if len(frames) >= MIN_FRAMES]
+def _cines(frames: list[CineFrame], by_series: bool) -> list[tuple[int, list[CineFrame]]]:
+    """Each slice that has enough frames, with its series' number, in order of acquisition."""
+    series: defaultdict[int, list[list[CineFrame]]] = defaultdict(list)
+    for frame in sorted(frames, key=lambda frame: (frame.series, frame.instance, frame.index)):
+        groups = series[frame.series if by_series else 0]
+        same = next((group for group in groups[-MAX_SLICES:] if _same_slice(group[0].plane, frame.plane)), None)
+        if same is None:
+            groups.append([frame])
+        else:
+            same.append(frame)
+    return [(group[0].series, group) for groups in series.values() for group in groups if len(group) >= MIN_FRAMES]
+
+
+def _choose(images: list[CineFrame], series: int | None, number: int | None) -> list[CineFrame]:
+    # A scanner can be set to store each frame as a series of its own.
+    cines = _cines(images, by_series=True) or _cines(images, by_series=False)
     if not cines:
         raise InputError(f"there is no DICOM cine of {MIN_FRAMES} or more images of one slice")
     listing = ", ".join(f"series {found} ({len(frames)} frames)" for found, frames in cines[:LISTED])
@@ -206,13 +211,13 @@ def read_cine(
     if rate is not None and not 0.01 <= rate <= 1000:
         raise InputError("--rate must be from 0.01 to 1000 frames a second")
     notes: list[str] = []
-    groups = _gather(folder, notes)
+    images = _gather(folder, notes)
     try:
-        frames = _choose(groups, series, slice_number)
+        frames = _choose(images, series, slice_number)
         t = _times(frames, rate, notes)
     except InputError as error:
         raise InputError(" ".join([f"{error}.", *notes])) from None
-    if others := sum(len(group) for _, group in groups) - len(frames):
+    if others := len(images) - len(frames):
         notes.append(f"Left out {others} image{'s' * (others > 1)} of other series or slices.")
     order = np.argsort(t)
     return Cine([frames[index] for index in order], t[order], notes)

@@ -1,6 +1,7 @@
 """Where tracks go: to the service, to a CSV file, or both."""
 
 import csv
+import logging
 import threading
 from typing import TextIO
 
@@ -8,6 +9,8 @@ from forebreath_adapters.mri.tracking import Track
 from forebreath_client import Publisher
 
 COLUMNS = ("t", "x", "y", "z", "target", "stream", "window", "sigma")
+
+log = logging.getLogger(__name__)
 
 
 class Outlet:
@@ -34,7 +37,13 @@ class Outlet:
                 stream=stream,
                 simulated=simulated,
             )
-        if self._writer:
-            numbers = [f"{number:z.4f}" for number in (t, *position, window, sigma)]
-            with self._lock:
-                self._writer.writerow([*numbers[:4], target, stream, *numbers[4:]])
+        with self._lock:
+            try:
+                if self._writer:
+                    numbers = [f"{number:z.4f}" for number in (t, *position, window, sigma)]
+                    self._writer.writerow([*numbers[:4], target, stream, *numbers[4:]])
+            except OSError as error:
+                if not self._publisher:
+                    raise
+                self._writer = None
+                log.error("Tracks are still published, but no longer written to the file: %s", error.strerror)

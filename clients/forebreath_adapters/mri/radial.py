@@ -106,7 +106,7 @@ class PriorReconstructor(Reconstructor):
         weights = np.tile(weights.mean(axis=0), len(weights))
         self._weighted = data * weights
         difference = data - self._pixel**2 * self._plan.execute_adjoint(self._prior)
-        weighted = difference * weights
+        weighted: Complex = np.multiply(difference, weights)
         # After a spike, or if the frames repeat their angles, the prior does more harm than good.
         self._first_samples.append(spokes[0].k[0].tobytes())
         varied = len(set(self._first_samples)) >= MIN_ANGLE_SETS

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import fft, ndimage
+from scipy import fft
 
 from forebreath_adapters.mri.geometry import Array, Pixels
 from forebreath_client.errors import InputError
@@ -18,6 +18,7 @@ MIN_TEMPLATE_MM = 30.0  # A smaller patch looks like too many others.
 MIN_TEMPLATE_PIXELS = 7
 FINE_MM, FINE_PIXELS = 2.0, 0.6  # The band-pass removes what is finer than the larger of these,
 COARSE_MM = 10.0  # and what is coarser than this.
+BLUR_REACH = 2.5  # In widths of the coarse Gaussian.
 TAPER = 0.3  # The share of the template's half-width over which its weight falls.
 SEARCH_MM = 36.0  # Round the last match: a deep breath.
 SPEED_MM_S = 50.0  # Quick breathing.
@@ -45,8 +46,31 @@ def _taper(offsets: Array, half: float) -> Array:
     return np.asarray(np.sin(np.pi / 2 * np.clip((1 - np.abs(offsets) / half) / TAPER, 0, 1)) ** 2)
 
 
-def summit(scores: Array) -> tuple[Array, Array] | None:
+def _blur(radius: int, margin: int, width: float) -> Pixels:
+    """The matrix that blurs a line of pixels with a Gaussian and cuts off its margins; quicker than convolving."""
+    distances = np.subtract.outer(np.arange(-radius, radius + 1), np.arange(-radius - margin, radius + margin + 1))
+    weights = np.exp(-((distances / width) ** 2) / 2) * (np.abs(distances) <= min(margin, 4 * width))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+
+
+def _cut(region: Pixels, corner: Array, shape: tuple[int, ...]) -> Pixels:
+    """A patch whose first pixel is at a fractional place. The region is smooth enough for linear interpolation."""
+    down, across = (
+        np.maximum(1 - np.abs(np.subtract.outer(np.arange(size) + start, np.arange(whole))), 0)
+        for start, size, whole in zip(corner, shape, region.shape, strict=True)
+    )
+    return np.asarray(down @ region @ across.T)
+
+
+def _summits(scores: Pixels) -> NDArray[np.bool_]:
+    """Which of the inner scores are as high as their eight neighbours."""
+    highest = np.maximum(np.maximum(scores[:-2], scores[2:]), scores[1:-1])
+    return np.asarray(scores[1:-1, 1:-1] >= np.maximum(np.maximum(highest[:, :-2], highest[:, 2:]), highest[:, 1:-1]))
+
+
+def summit(scores: Pixels) -> tuple[Array, Array] | None:
     """The offset and negative Hessian of the quadratic through 3 × 3 scores, if it has a summit among them."""
+    scores = scores.astype(float)
     gradient = np.array([scores[2, 1] - scores[0, 1], scores[1, 2] - scores[1, 0]]) / 2
     rows, columns = 2 * scores[1, 1] - scores[0, 1] - scores[2, 1], 2 * scores[1, 1] - scores[1, 0] - scores[1, 2]
     cross = (scores[0, 2] + scores[2, 0] - scores[0, 0] - scores[2, 2]) / 4
@@ -68,7 +92,6 @@ class Tracker:
 
     def __init__(self, reference: Pixels, pixel: ArrayLike, size: ArrayLike, spacing: Array, learn: int = 0) -> None:
         self._spacing, self._learn = spacing, learn
-        self._fine, self._coarse = np.maximum(FINE_MM / spacing, FINE_PIXELS), COARSE_MM / spacing
         self._last = np.rint(pixel).astype(int)
         self._fraction = np.asarray(pixel) - self._last
         self._last_time: float | None = None
@@ -80,36 +103,41 @@ class Tracker:
         weights = np.outer(
             *(_taper(np.arange(-h, h + 1) - f, e) for h, f, e in zip(self._half, self._fraction, extent, strict=True))
         )
-        self._weights = weights / weights.sum()
+        self._weights = (weights / weights.sum()).astype(np.float32)
         self._fft_shape = [fft.next_fast_len(2 * n + 1, real=True) for n in self._half + self._reach]
         self._weights_spectrum = fft.rfft2(self._weights, self._fft_shape).conj()
         rows, columns = (np.arange(-n, n + 1) * mm for n, mm in zip(self._reach, spacing, strict=True))
-        self._squared_distances = rows[:, None] ** 2 + columns**2
+        self._fourth_powers = ((rows[1:-1, None] ** 2 + columns[1:-1] ** 2) ** 2).astype(np.float32)
 
-        self._sum, self._count = self._filtered(reference, self._half), 1
+        radii, margins = self._half + self._reach, np.ceil(BLUR_REACH * COARSE_MM / spacing).astype(int)
+        self._offsets = [np.arange(-n, n + 1) for n in radii + margins]
+        self._blurs = [
+            [_blur(*axis) for axis in zip(radii, margins, widths, strict=True)]
+            for widths in (np.maximum(FINE_MM / spacing, FINE_PIXELS), COARSE_MM / spacing)
+        ]
+        inner = tuple(slice(n, -n) for n in self._reach)
+        self._sum, self._count = self._filtered(reference)[inner].copy(), 1
         if not np.sqrt(np.cov(self._sum.ravel(), aweights=self._weights.ravel())) > MIN_TEXTURE:
             raise InputError("the image is blank there, so there is nothing to follow")
         self._set_template()
 
-    def _filtered(self, image: Pixels, half: NDArray[np.int_]) -> Array:
-        """The band-passed patch that reaches `half` pixels each way from the last match."""
-        margin = np.ceil(2.5 * self._coarse).astype(int)
-        rows, columns = (np.arange(c - n, c + n + 1) for c, n in zip(self._last, half + margin, strict=True))
+    def _filtered(self, image: Pixels) -> Pixels:
+        """The band-passed region that is searched, round the last match."""
+        rows, columns = (centre + offsets for centre, offsets in zip(self._last, self._offsets, strict=True))
         patch = image.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
-        root = np.sqrt(np.maximum(patch, 0), dtype=float)
-        coarse = ndimage.gaussian_filter(root, self._coarse, radius=margin.tolist())
-        band = ndimage.gaussian_filter(root, self._fine) - coarse
-        inner = np.s_[margin[0] : -margin[0], margin[1] : -margin[1]]
-        return np.asarray(band[inner] / (coarse[inner].mean() + np.finfo(float).tiny))
+        root = np.sqrt(np.maximum(patch, 0), dtype=np.float32)
+        fine, coarse = (down @ root @ across.T for down, across in self._blurs)
+        return np.asarray((fine - coarse) / (coarse.mean() + np.finfo(np.float32).tiny))
 
     def _set_template(self) -> None:
         template = self._sum / self._count
         template -= np.vdot(self._weights, template)
         self._contrast = np.sqrt(np.vdot(self._weights, template**2))
-        self._spectrum = fft.rfft2(self._weights * template / self._contrast, self._fft_shape).conj()
-        # The variance of the correlation with an unrelated patch of the same texture (Bartlett's formula).
+        template /= self._contrast
+        self._spectrum = fft.rfft2(self._weights * template, self._fft_shape).conj()
+        # The spread of the correlation with an unrelated patch of the same texture (Bartlett's formula).
         power = np.abs(fft.fft2(np.sqrt(self._weights) * template, self._fft_shape)) ** 2
-        self._chance = np.sqrt(np.sum(self._weights**2) * np.mean(power**2) / np.mean(power) ** 2)
+        self._chance = math.sqrt(np.sum(self._weights**2) * np.mean(power**2))
 
     def _threshold(self) -> float:
         least = max(MIN_CORRELATION, math.tanh(SIGNIFICANCE * self._chance))
@@ -117,11 +145,11 @@ class Tracker:
             return least
         return max(least, min(math.tanh(SIGNIFICANCE_WHEN_LOST * self._chance), USUAL_SHARE * self._usual))
 
-    def _correlate(self, region: Array) -> tuple[Array, Array]:
+    def _correlate(self, region: Pixels) -> tuple[Pixels, Pixels]:
         """The correlation, and the contrast against the template's, at each shift within reach."""
         plain, squared = fft.rfft2(np.stack([region, region**2]), self._fft_shape)
         spectra = np.stack([plain * self._spectrum, plain * self._weights_spectrum, squared * self._weights_spectrum])
-        rows, columns = self._squared_distances.shape
+        rows, columns = 2 * self._reach + 1
         product, mean, mean_square = fft.irfft2(spectra, self._fft_shape)[:, :rows, :columns]
         # A nearly flat patch can correlate by chance, so its spread is taken as no less than a match must have.
         spread = np.sqrt(np.maximum(mean_square - mean**2, (CONTRAST_RANGE[0] * self._contrast) ** 2))
@@ -129,12 +157,11 @@ class Tracker:
 
     def find(self, image: Pixels, t: float) -> Match | None:
         """Where the tissue is in an image taken at `t` seconds, or None if nothing matches well enough."""
-        region = self._filtered(image, self._half + self._reach)
+        region = self._filtered(image)
         correlations, contrasts = self._correlate(region)
         likely = SEARCH_MM if self._last_time is None else SLACK_MM + SPEED_MM_S * abs(t - self._last_time)
-        jumps = JUMP_PENALTY * -np.expm1(-((self._squared_distances / likely**2) ** 2) / 2)
-        summits = correlations == ndimage.maximum_filter(correlations, 3)
-        ranks = np.where(summits, correlations - jumps, -np.inf)[1:-1, 1:-1]
+        jumps = JUMP_PENALTY * (1 - np.exp(self._fourth_powers / float(-2 * likely**4)))
+        ranks = np.where(_summits(correlations), correlations[1:-1, 1:-1] - jumps, -np.inf)
         row, column = np.add(np.unravel_index(np.argmax(ranks), ranks.shape), 1)
         correlation = min(float(correlations[row, column]), 1.0)
         threshold, self._lost = self._threshold(), True
@@ -152,8 +179,7 @@ class Tracker:
         self._last, self._last_time, self._lost = found, t, False
         self._usual += (correlation - self._usual) / USUAL_MEMORY
         if self._count <= self._learn:
-            corner = np.add((row, column), offset)
-            self._sum += ndimage.affine_transform(region, np.eye(2), corner, self._sum.shape, mode="nearest")
+            self._sum += _cut(region, np.add((row, column), offset), self._sum.shape)
             self._count += 1
             self._set_template()
         return Match(found + offset + self._fraction, correlation, math.sqrt(variances.mean()))

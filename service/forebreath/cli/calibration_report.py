@@ -12,23 +12,27 @@ Results = dict[str, Calibration]  # By stream; "" if the track names none.
 
 VERSION = 1
 SIGNIFICANCE = 3  # Standard errors. A smaller departure from a scale of 1 is left alone,
-MIN_SCALE_ERROR = 0.01  # and so is one below this.
+MIN_SCALE_ERROR = 0.02  # and so is one below this.
+
+
+def _pooled(estimates: list[tuple[float, float]]) -> tuple[float, float]:
+    """The mean of the streams' values, weighted by their standard errors, and its own error."""
+    values, weights = [value for value, _ in estimates], [error**-2 for _, error in estimates]
+    return fmean(values, weights), sum(weights) ** -0.5
 
 
 def _correction(results: Results, axis: str) -> float:
-    """The factor that undoes the gain along an axis, from the stream that measures it best."""
-    fits = [
-        (f.gain_error, f.gain) for r in results.values() for f in r.axes if f.axis == axis and f.gain and f.gain_error
-    ]
-    error, gain = min(fits, default=(0.0, 1.0))
+    """The factor that undoes the gain along an axis."""
+    fits = [fit for result in results.values() for fit in result.axes if fit.axis == axis]
+    gain, error = _pooled([(fit.gain, fit.gain_error) for fit in fits if fit.gain and fit.gain_error] or [(1, 1)])
     return math.copysign(1, gain) if abs(abs(gain) - 1) < max(SIGNIFICANCE * error, MIN_SCALE_ERROR) else 1 / gain
 
 
 def _advice(results: Results) -> tuple[str, list[str]]:
     """Options for `forebreath scanner`, and warnings."""
-    best = min(results.values(), key=lambda result: result.delay_error)
-    options, warnings = [f"--delay {max(best.delay, 0):.3f}"], []
-    if best.delay < -max(SIGNIFICANCE * best.delay_error, 0.005):
+    delay, error = _pooled([(result.delay, result.delay_error) for result in results.values()])
+    options, warnings = [f"--delay {max(delay, 0):.3f}"], []
+    if delay < -max(SIGNIFICANCE * error, 0.005):
         warnings.append("The track leads the reference: it was recorded with too long a --delay, or the clocks differ.")
     factors = {axis: _correction(results, axis) for axis in "xyz"}
     if not all(SCALE_RANGE[0] <= abs(factor) <= SCALE_RANGE[1] for factor in factors.values()):

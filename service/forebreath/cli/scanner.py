@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
+from forebreath.cli.listen_options import Allow, Host, Port
 from forebreath.cli.options import CONTROL, INPUT, Control, Input, Keys
+from forebreath_adapters.listener import LOOPBACK, Listener
 from forebreath_adapters.mri.settings import PORT, ScannerSettings
 from forebreath_client.errors import InputError
 
@@ -54,12 +56,9 @@ def scanner(
         Path | None,
         typer.Option(metavar="FILE", help="Play an MRD file: in real time, or at full speed with --no-publish."),
     ] = None,
-    port: Annotated[int, typer.Option(metavar="N", help="The port to listen on; 0 for any free one.")] = PORT,
-    host: Annotated[str, typer.Option(metavar="IP", help="The address to listen on.")] = "127.0.0.1",
-    allow: Annotated[
-        list[str] | None,
-        typer.Option(metavar="IP", help="The scanner's address or subnet; repeatable. Required beyond loopback."),
-    ] = None,
+    port: Port = PORT,
+    host: Host = LOOPBACK,
+    allow: Allow = None,
     once: Annotated[bool, typer.Option("--once", help="Exit after one connection.")] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Log only trouble.")] = False,
     template_size: Annotated[float, typer.Option(metavar="MM", help="For --target.")] = DEFAULT.template_size,
@@ -97,7 +96,6 @@ def scanner(
     import logging
 
     from forebreath.cli.lifetime import until_stopped
-    from forebreath_adapters.listener import Listener
     from forebreath_adapters.mri.outlet import Outlet
     from forebreath_adapters.mri.replay import play
     from forebreath_adapters.mri.server import serve

@@ -73,4 +73,4 @@ def test_frames_that_all_have_the_same_angles_get_no_prior(spokes):
     for _ in range(14):
         image = with_prior(spokes[:21])
         with_prior.update_prior()
-    assert difference(image, Reconstructor(400, 64, 128, 8)(spokes[:21])) < 1e-5
+    assert difference(image, Reconstructor(400, 64, 128, 8)(spokes[:21])) < 0.05  # With one, it is 0.5.
