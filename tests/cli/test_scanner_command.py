@@ -122,6 +122,14 @@ def test_a_file_is_tracked_at_full_speed_with_a_preview(cli, scan_file, tmp_path
     assert preview.read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_live_recording_is_never_overwritten(cli, tmp_path):
+    out = tmp_path / "track.csv"
+    out.write_text(recorded := "t,x,y,z,target,stream,window,sigma\n1,2,3,4,a,fast,0.06,0.3\n")
+    status, _, error = cli("scanner", "--port=0", "--no-publish", "--target=a=0,0,0", "--delay=0", "--out", out)
+    assert (status, out.read_text()) == (2, recorded)
+    assert "another --out" in error
+
+
 def test_a_replayed_patient_is_published_as_simulated(inbox, tmp_path):
     path = tmp_path / "images.mrd"
     path.write_bytes(serialize([spot_image(t, (10, 0, 5)) for t in np.arange(0, 1.6, 0.1)]))

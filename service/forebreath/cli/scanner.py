@@ -50,7 +50,7 @@ def scanner(
         float | None,
         typer.Option(metavar="S", help="From an acquisition's middle to its arrival here. Required for live input."),
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="F.csv", help="Also write the tracks to this new file.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="F.csv", help="Also write the tracks to this file.")] = None,
     publish: Annotated[bool, typer.Option(help="Send the tracks to the service.")] = True,
     replay: Annotated[
         Path | None,
@@ -96,7 +96,7 @@ def scanner(
     import logging
 
     from forebreath.cli.lifetime import until_stopped
-    from forebreath_adapters.mri.outlet import Outlet
+    from forebreath_adapters.mri.outlet import COLUMNS, Outlet
     from forebreath_adapters.mri.replay import play
     from forebreath_adapters.mri.server import serve
     from forebreath_adapters.mri.targets import parse_numbers, parse_targets
@@ -131,8 +131,8 @@ def scanner(
     if replay:
         replay.open("rb").close()
     check_outputs(out, preview, *filter(None, [replay]))
-    if out and out.exists() and not replay:
-        raise InputError(f"{out} exists, and a live recording cannot be made again; choose another --out")
+    if out and not replay and out.exists() and out.stat().st_size > len(",".join(COLUMNS)) + 2:
+        raise InputError(f"{out} is not empty, and a live recording cannot be made again; choose another --out")
 
     with ExitStack() as stack:
         stop = stack.enter_context(until_stopped(logging.WARNING if quiet else logging.INFO))
