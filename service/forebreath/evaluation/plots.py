@@ -14,6 +14,7 @@ Tracks = Mapping[str, Track]  # By predictor, of one trace.
 
 WIDTH_IN = 11.0
 EXCERPT_S = 30.0
+OFF_SCALE = 2.5  # A predictor this many times worse than most leaves the plot, rather than flatten the others.
 MOMENT_S = 5.0  # On each side of a worst moment.
 # Paul Tol's colours, which colour-blind readers can tell apart. A predictor has the same one in every plot.
 _PALETTE = "#cc3311 #ee7733 #0077bb #33bbee #332288 #009988 #999933 #aa4499 #882255 #ddaa33 #888888"
@@ -42,7 +43,9 @@ def _draw_motion(panel: Axes, tracks: Tracks, start: float, stop: float) -> None
         shown = (track.t >= start) & (track.t <= stop)
         if not order:
             panel.plot(track.t[shown], track.actual[shown, axis], color="black", lw=2, label="target")
-        panel.plot(track.t[shown], track.predicted[shown, axis], color=COLOURS[name], lw=1, label=name, zorder=3)
+        panel.plot(
+            track.t[shown], track.predicted[shown, axis], color=COLOURS[name], lw=1, label=name, zorder=9 - order
+        )
 
 
 def plot_trace(tracks: Tracks) -> Figure:
@@ -52,9 +55,9 @@ def plot_trace(tracks: Tracks) -> Figure:
     first = next(iter(tracks.values()))
     start = float(first.t[first.scored][0])
     _draw_motion(motion, tracks, start, start + EXCERPT_S)
-    for name, track in tracks.items():
+    for order, (name, track) in enumerate(tracks.items()):
         shown = track.scored & (track.t <= start + EXCERPT_S)
-        errors.plot(track.t[shown], track.errors[shown], color=COLOURS[name], lw=1)
+        errors.plot(track.t[shown], track.errors[shown], color=COLOURS[name], lw=1, zorder=9 - order)
     errors.axhline(TOLERANCE_MM, color="black", ls=":", lw=1)
     tidy(motion, "", "", "Main axis (mm)")
     tidy(errors, "", "Time (s)", "Error (mm)")
@@ -90,6 +93,7 @@ def plot_horizons(comparisons: Sequence[Comparison]) -> Figure:
             values = [comparison.overall[name][key] for comparison in ordered]
             panel.plot(horizons, values, "o-", color=COLOURS[name], label=name, ms=4)
         tidy(panel, "", "Horizon (ms)", label)
-        panel.set_ylim(bottom=0)
+        usual = np.median([ordered[-1].overall[name][key] or 0.0 for name in ordered[0].predictors])
+        panel.set_ylim(0, min(panel.get_ylim()[1], OFF_SCALE * float(usual) or np.inf))
     add_legend(figure, panels[0])
     return figure

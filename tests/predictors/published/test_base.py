@@ -1,5 +1,7 @@
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -78,6 +80,17 @@ def test_memory_stops_growing(name):
         if step in (200, 800):
             sizes.append(len(pickle.dumps(predictor)))
     assert sizes[1] < sizes[0] + 200
+
+
+def test_warming_up_without_a_fit_loads_every_kernel_of_the_hot_loop():
+    script = """
+from forebreath.engine.core import EngineSettings, warm_up
+from forebreath.predictors.published import bound, ekf, path
+warm_up(EngineSettings(predictor="ekf"), fits=False)
+kernels = bound._compare, bound._tally, path.locate, path.interpolate, ekf.observe, ekf.jacobian, ekf._ahead
+assert all(kernel.signatures for kernel in kernels)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_the_path_is_straight_between_whole_horizons_and_stops_beyond_them():

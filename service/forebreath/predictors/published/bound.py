@@ -112,8 +112,6 @@ class EmpiricalBound:
 
     def compare(self, t: float, z: Array, period: float, lead: float) -> None:
         """Score the old forecasts against a reference sample. `lead` picks the horizon that the robot is told of."""
-        if self._first == self._count:
-            return
         errors = _compare(self._horizons, self._issued, self._forecasts, self._first, self._count, t, period, z)
         focus = locate(self._horizons, lead / period - 1e-3)[0] + 1
         error, bound = float(errors[focus]), float(self.bounds[focus])

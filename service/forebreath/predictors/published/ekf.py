@@ -81,6 +81,13 @@ def _filter_for(parameters: Parameters, period: float) -> ExtendedKalmanFilter:
 class SinusoidKalman(Fitted):
     window = 20.0
 
+    def __init__(self, period: float, axes: int) -> None:
+        super().__init__(period, axes)
+        self._times = self.horizons.astype(np.float64) * period
+        # The service warms up without a fit, and must not be left to load these in its hot loop.
+        x = np.zeros(STATES)
+        observe(x), jacobian(x), _ahead(x, self._times)
+
     @staticmethod
     def fit(y: Array, period: float) -> Parameters:
         rest = PHASE_WANDER_RAD2, FREQUENCY_WANDER_RAD2_S2
@@ -101,7 +108,6 @@ class SinusoidKalman(Fitted):
 
     def start(self, parameters: Parameters) -> None:
         self._kalman = _filter_for(parameters, self.period)
-        self._times = self.horizons.astype(np.float64) * self.period
 
     def filter(self, y: Array) -> None:
         self._kalman.predict()
