@@ -8,10 +8,11 @@ checks and the engine on a Unix clock, with ticks in the silences and each fit h
 
 Covered is the share of valid predictions whose error against the true motion is within their bound. Available is the
 share of the time, from 30 s on, for which the newest prediction is valid and unexpired. A fault's row counts its span
-and the 5 s after it. The default of 10 simulated hours takes a few minutes.
+and the 5 s after it. The default of 10 simulated hours takes several minutes; Ctrl-C reports the sessions so far.
 """
 
 import argparse
+import signal
 from collections import defaultdict
 from itertools import takewhile
 
@@ -85,6 +86,8 @@ def main():
     arguments = parser.parse_args()
     settings, rng = EngineSettings(predictor=arguments.predictor), np.random.default_rng(arguments.seed)
     sessions, calm, by_fault = [], [], defaultdict(list)
+    interrupts = []
+    signal.signal(signal.SIGINT, lambda *_: interrupts.append(True))
     for index in range(max(1, round(arguments.hours * 3600 / SESSION_S))):
         seed, injections = int(rng.integers(2**31)), draw_faults(rng, arguments.fault)
         waveform = load_waveform(arguments.waveform[index % len(arguments.waveform)], seconds=SESSION_S + 20, seed=seed)
@@ -96,6 +99,9 @@ def main():
             untouched &= ~during
         sessions.append(rows)
         calm.append(rows[untouched])
+        if interrupts:
+            break
+    print(f"{len(sessions) * SESSION_S / 3600:.1f} simulated hours, predictor {arguments.predictor}")
     print(f"{'fault':<16}{'times':>6}{'covered':>9}{'available':>11}{'RMS mm':>9}{'worst mm':>10}")
     for name in filter(by_fault.__contains__, FAULTS):
         report(name, by_fault[name])

@@ -99,13 +99,19 @@ def corrupted(messages: Iterable[Message], fault: Fault, start: float) -> Iterat
     yield from heapq.merge(sorted(sent, key=arrival), rest, key=arrival)
 
 
+def disturbed(motion: Motion, injections: Sequence[Injection]) -> Motion:
+    """The true motion under those faults that move the target."""
+    for name, start in injections:
+        if disturb := FAULTS[name].disturb:
+            motion = disturb(motion, start)
+    return motion
+
+
 def play_with_faults(
     motion: Motion, specs: Sequence[StreamSpec], injections: Sequence[Injection], seed: int, origin: float = 0.0
 ) -> tuple[Motion, Iterator[Message]]:
     """The true motion, with the faults that move the target, and endless messages as `play` gives them."""
-    for name, start in injections:
-        if disturb := FAULTS[name].disturb:
-            motion = disturb(motion, start)
+    motion = disturbed(motion, injections)
     messages = play(motion, specs, seed, origin)
     for name, start in injections:
         if FAULTS[name].corrupt:

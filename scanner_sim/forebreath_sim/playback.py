@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -55,6 +56,14 @@ def looped(waveform: Waveform) -> Motion:
         return np.asarray((1 - old) * waveform.at(phase) + old * waveform.at(period + phase))
 
     return motion
+
+
+def lengthened(waveform: Waveform, seconds: float) -> Waveform:
+    """The waveform, looped if need be to last `seconds`."""
+    if seconds <= waveform.duration:
+        return waveform
+    t = np.arange(0, seconds + 2 * SEAM_STEP_S, SEAM_STEP_S)
+    return replace(waveform, t=t, positions=looped(waveform)(t))
 
 
 def target_motion(waveform: Waveform, seconds: float = math.inf, lead: float = 0.0) -> Motion:

@@ -37,6 +37,7 @@ def read_waveform(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Wavefor
         notes.append(doubt.text)
 
     gaps = np.flatnonzero(np.diff(t) > max(MIN_GAP_S, MIN_GAP_STEPS * step))
+    spans = tuple(zip(t[gaps].tolist(), t[gaps + 1].tolist(), strict=True))
     if gaps.size:
         lengths = t[gaps + 1] - t[gaps]
         longest = f"{lengths.max():.3g} s before line {trace.table.lines[kept[gaps[lengths.argmax()] + 1]]}"
@@ -44,7 +45,7 @@ def read_waveform(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Wavefor
             raise InputError(f"{path}: most of the recording is gaps, the longest of {longest}; check the time there")
         notes.append(f"Bridged {_count(gaps.size, 'gap')} with straight lines, the longest of {longest}.")
         t, positions = _bridge(t, positions, gaps, max(step, MIN_BRIDGE_STEP_S))
-    return Waveform(path.name, t, positions, notes=tuple(notes))
+    return Waveform(path.name, t, positions, notes=tuple(notes), gaps=spans)
 
 
 def _count(number: int, noun: str) -> str:

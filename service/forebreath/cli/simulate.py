@@ -65,6 +65,7 @@ def simulate(
 ) -> None:
     """Publish a waveform in real time as a scanner's tracks, marked as simulated."""
     from forebreath_sim.faults import FAULTS, schedule
+    from forebreath_sim.playback import lengthened
     from forebreath_sim.readers.options import ReadOptions
     from forebreath_sim.transmit import scene, transmit
 
@@ -84,7 +85,7 @@ def simulate(
     loaded = shared.open_waveform(waveform, ReadOptions(time_column, columns, time_unit, unit, rate, volunteers), seed)
     if kspace:
         mri.simulate_kspace(
-            loaded,
+            lengthened(loaded, seconds or 0),
             seconds=seconds,
             seed=seed,
             scanner=scanner,
