@@ -1,4 +1,4 @@
-"""Training examples for the corrector: synthetic subjects, seen by random scanners, through the product's own filter."""
+"""The corrector's examples: synthetic subjects, seen by random scanners, through the product's own filter."""
 
 from typing import Any, NamedTuple
 

@@ -17,9 +17,11 @@ MIRROR_MEMORY = 60
 MIN_PAIRS = 4
 MIN_MIRROR_PAIRS = 16
 MAX_REFERENCE_DISTANCE_MM = 4.0  # References are taken at their word, so they must say the same.
-MIRRORED_CORRELATION = -0.6
+MIRRORED_CORRELATION = -0.4
+MIRRORED_DEVIATIONS = -2.8  # Of a correlation that is chance alone.
 MIRRORED_COVARIANCE_MM2 = -0.5
 MOVED_MM = 1.5
+CHANGEABLE = 0.9  # A stream with a new position this often stays set aside until it has another.
 
 
 @lru_cache(maxsize=64)
@@ -48,7 +50,7 @@ class Agreement:
             first, second = (np.array([first, second]) @ _shared(sample.directions, other.directions)).tolist()
         self._pairs += 1
         quick, slow = 1 / min(self._pairs, DISTANCE_MEMORY), 1 / min(self._pairs, MIRROR_MEMORY)
-        mirrored = ""
+        mirrored, correlation = "", min(MIRRORED_CORRELATION, MIRRORED_DEVIATIONS * math.sqrt(slow))
         for i, moments in enumerate(self._moments):
             self._distance[i] += quick * (first[i] - second[i] - self._distance[i])
             a, b = first[i] - moments[0], second[i] - moments[1]
@@ -56,7 +58,7 @@ class Agreement:
             moments[1] += slow * b
             for m, product in enumerate((a * a, b * b, a * b), 2):
                 moments[m] = (1 - slow) * (moments[m] + slow * product)
-            if moments[4] < min(MIRRORED_COVARIANCE_MM2, MIRRORED_CORRELATION * math.sqrt(moments[2] * moments[3])):
+            if moments[4] < min(MIRRORED_COVARIANCE_MM2, correlation * math.sqrt(moments[2] * moments[3])):
                 mirrored = "xyz"[i]
 
         distance = math.hypot(*self._distance)
@@ -81,5 +83,7 @@ def refuse_if_frozen(stream: Stream, others: Iterable[Stream], now: float) -> No
             continue
         then, latest = other.nearest(stream.changed_at), other.recent[-1]
         motion = np.subtract(latest.position, then.position) @ _shared(stream.recent[-1].directions, latest.directions)
-        if math.hypot(*motion) > MOVED_MM:
+        if stream.frozen or math.hypot(*motion) > MOVED_MM:
+            # A tracker that reports whole pixels repeats itself at rest, and is judged anew each time.
+            stream.frozen = stream.changes > CHANGEABLE * stream.used
             raise Refused("frozen", f"stream '{stream.name}' is frozen: it repeats one position while another moves")

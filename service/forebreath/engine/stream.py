@@ -36,6 +36,8 @@ class Stream:
         self.recent: deque[Sample] = deque(maxlen=STAMPS_KEPT)
         self.position: Sequence[float] = ()
         self.changed_at = -math.inf  # The stamp of the newest sample that differed from the one before.
+        self.changes = 0
+        self.frozen = False
         self.clock_fault = ""
         self.clock_fault_until = -math.inf
         self._stamps: deque[float] = deque(maxlen=STAMPS_KEPT)
@@ -52,6 +54,7 @@ class Stream:
         if not -MAX_AHEAD_S <= age <= MAX_AGE_S:
             self._refuse_stamp(clock_complaint(t, now), now)
         if self._backward_stamps >= FAULT_RUN and age > self._usual_age + REORDER_S:
+            self._bad_stamps = FAULT_RUN
             self._refuse_stamp(f"its clock has stepped back by about {age - self._usual_age:.2g} s", now)
         if t <= self.newest:
             self._backward_stamps += t < self.newest - REORDER_S
@@ -83,6 +86,7 @@ class Stream:
             self.newest, self._backward_stamps = t, 0
         if sample.position != self.position:
             self.position, self.changed_at = sample.position, sample.t
+            self.changes, self.frozen = self.changes + 1, False
         self.live_until = now + self._life
 
     def nearest(self, t: float) -> Sample:

@@ -23,6 +23,7 @@ from forebreath_client.messages import Measurement, Status
 
 # After a gap a tracker may have locked on to something else, so a reference must speak first, if it does so soon.
 REFERENCE_WAIT_S = 2.0
+OLD_EPOCH_S = 2.0  # A stream that keeps its epoch this long after another changed has its own count.
 REFUSAL_NEWS_S = 2.0  # For this long, a refusal is given as the cause of staleness.
 
 
@@ -101,9 +102,8 @@ class Target:
             stream = self._add_stream(name, settings)
         if t < self._oldest or (stream.used and epoch != stream.epoch):
             raise Refused("late", f"stream '{name}' sent a sample from before the target's reset")
-        if self._past_epochs and epoch is not None and epoch == self._past_epochs.get(name):
-            if now < self._oldest + REFERENCE_WAIT_S:  # A stream that keeps its own count is let in after this.
-                raise Refused("late", f"stream '{name}' is still in the old epoch")
+        if epoch is not None and epoch == self._past_epochs.get(name) and now < self._oldest + OLD_EPOCH_S:
+            raise Refused("late", f"stream '{name}' is still in the old epoch")
 
         position, frame, listed = measurement["position"], measurement["frame"], get("directions")
         if frame != settings.frame:

@@ -18,7 +18,7 @@ from forebreath.estimation.smoother import filter_forward, group_intervals, smoo
 MAX_ITERATIONS = 60
 SETTLED_NATS = 0.15  # An iteration that gains less than this ends the fit.
 MAX_DEVIATIONS = 6.0  # How far a parameter may stray from its prior's median.
-# A unit step in the optimiser's coordinates, in each field's log (the lag's in seconds): about as far as the data allow.
+# The optimiser's unit step in each field's log (for the lag, in seconds): about what the data leave uncertain.
 STRIDE = {"omega": 0.15, "zeta": 0.6, "variance": 0.6, "noise": 0.2, "trust": 0.3, "gain": 0.05, "lag": 0.015}
 
 

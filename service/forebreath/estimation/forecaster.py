@@ -4,7 +4,7 @@ import numpy as np
 
 from forebreath.estimation.features import FEATURES, HABIT, describe, learn_habit
 from forebreath.estimation.fusion import REWIND, MultiRateFilter
-from forebreath.estimation.hindsight import HINDSIGHT, KEPT, advise, judge, running_error
+from forebreath.estimation.hindsight import ALARM_RATE, GUARD_FAITH, HINDSIGHT, KEPT, advise, judge, running_error
 from forebreath.estimation.jit import Array, Record, Records, kernel
 from forebreath.estimation.kalman import along
 from forebreath.estimation.outlook import OUTLOOK, hold_still, leads_of, tabulate
@@ -105,10 +105,12 @@ class Forecaster:
                 outlook["spread"] = np.sqrt(turn**2 @ outlook["spread"] ** 2)
         self._hindsight["excess"] = min(self._hindsight["excess"], self._hindsight["expected"])
 
-    def follow_step(self) -> None:
-        """After a step, what was forecast and where the target used to rest no longer apply."""
+    def follow_step(self, step: Array) -> None:
+        """After the position has stepped by about this much, old forecasts no longer apply, and habits move along."""
+        self._habits["mean"] += self._filter.model["direction"] @ step
         self._hindsight["kept"] = 0
-        self._habits["age"] = 0
+        self._hindsight["help"], self._hindsight["effort"] = 0, GUARD_FAITH  # Half the usual reliance.
+        self._hindsight["alarm"] = 4 * ALARM_RATE
 
 
 @kernel

@@ -21,6 +21,9 @@ GUARD_FAITH = 4.0  # The evidence, in squared standard deviations, that the corr
 MISS_RATE = 0.05
 CALIBRATION_RATE = 0.03
 NARROWEST, WIDEST = 0.85, 4.0
+# Misses come in runs. Each raises an alarm that soon fades, and all but the first of a run widen the bound.
+ALARM_RATE = 0.15
+ALARM_MEMORY_S = 3.0
 
 HINDSIGHT = np.dtype(
     [
@@ -33,6 +36,7 @@ HINDSIGHT = np.dtype(
         ("help", "f8", 3),  # Running sums of correction × residual, and of correction².
         ("effort", "f8", 3),
         ("log_scale", "f8"),
+        ("alarm", "f8"),
     ],
     align=True,
 )
@@ -96,6 +100,7 @@ def judge(hindsight: Record, past: Records, model: Records, sample: Record, beli
     # Quantile tracking: a miss widens the bound 19 times as much as a hit narrows it. A sample that is
     # mostly noise says little about the forecast, and counts for less.
     missed = 1.0 if error > radius(total, squares) ** 2 else 0.0
+    hindsight.alarm = hindsight.alarm * math.exp(-elapsed / ALARM_MEMORY_S) + ALARM_RATE * math.sqrt(weight) * missed
     change = CALIBRATION_RATE * weight * (1 - noises / total) * (missed - MISS_RATE)
     hindsight.log_scale = min(max(hindsight.log_scale + change, math.log(NARROWEST)), math.log(WIDEST))
 
@@ -103,7 +108,7 @@ def judge(hindsight: Record, past: Records, model: Records, sample: Record, beli
 @kernel
 def advise(hindsight: Record, outlook: Record) -> None:
     """Sets the outlook's scale, and its reliance: the least-squares weight of the recent corrections."""
-    outlook.scale = math.exp(hindsight.log_scale)
+    outlook.scale = math.exp(hindsight.log_scale + max(hindsight.alarm - ALARM_RATE, 0.0))
     for a in range(3):
         weight = (hindsight.help[a] + GUARD_FAITH) / (hindsight.effort[a] + GUARD_FAITH)
         outlook.reliance[a] = min(max(weight, 0.0), 1.0)

@@ -15,7 +15,7 @@ from forebreath.estimation.layout import HELD, STEP, USED
 
 # Each pair is a size in mm and in standard deviations; a sample beyond both of either pair is suspect.
 SUSPECT_MM, SUSPECT_DEVIATIONS = 2.0, 5.0
-LARGE_MM, LARGE_DEVIATIONS = 10.0, 3.0
+LARGE_MM, LARGE_DEVIATIONS = 9.0, 3.0
 # A step is confirmed when the two samples' distances agree to this share: loosely if large, closely if small.
 LARGE_AGREEMENT = 0.5
 SMALL_STEP_MM, SMALL_AGREEMENT = 5.0, 0.15
@@ -25,6 +25,7 @@ PATIENCE_S = 3.0  # A suspect whose stream says nothing for this long is left ou
 
 class Suspect(NamedTuple):
     t: float
+    window: float
     innovation: Array
 
 
@@ -34,8 +35,11 @@ def is_suspect(size: float, deviations: float) -> bool:
     )
 
 
-def verdict(first: Array, second: Array) -> int:
-    """What to do with a suspect, from its innovation and the next sample's, both measured without it."""
+def verdict(first: Array, second: Array, adjoining: bool) -> int:
+    """What to do with a suspect, from its innovation and the next sample's, both measured without it.
+
+    If the two samples' windows are `adjoining`, a step may have come in the middle of the first.
+    """
     size, next_size, change = (float(np.linalg.norm(vector)) for vector in (first, second, second - first))
     if next_size < change:
         return HELD
@@ -44,7 +48,9 @@ def verdict(first: Array, second: Array) -> int:
         mean > SMALL_STEP_MM and change < SMALL_AGREEMENT * size
     ):
         return STEP
-    return HELD if max(size, change) > IMPOSSIBLE_MM else USED
+    if max(size, change) > IMPOSSIBLE_MM or (adjoining and next_size > max(LARGE_MM, size)):
+        return HELD  # The second becomes the suspect.
+    return USED
 
 
 class JumpWatch:
@@ -55,6 +61,7 @@ class JumpWatch:
         self.suspects: dict[int, Suspect] = {}
         self.steps = 0
         self.stepped_at = -np.inf
+        self.step: Array = np.zeros(3)  # The latest, roughly.
 
     def settle(self, index: int, t: float, stream: int) -> bool:
         """Judges the stream's suspect by the sample just fused. Gives whether that confirmed it."""
@@ -63,16 +70,17 @@ class JumpWatch:
         earlier = None if suspect is None else self._filter.find(suspect.t, stream)
         if suspect is None or earlier is None:
             return False
-        kind = verdict(suspect.innovation, self._filter.innovation(index))
+        innovation = self._filter.innovation(index)
+        kind = verdict(suspect.innovation, innovation, t - suspect.t < 2 * suspect.window)
         if kind == HELD:
             return False
         self._filter.mark(earlier, kind)
         if kind == STEP:
             self.steps += 1
-            self.stepped_at = suspect.t
+            self.stepped_at, self.step = suspect.t, innovation
             self.suspects.clear()
         return True
 
     def hold(self, index: int, t: float, stream: int) -> None:
-        self.suspects[stream] = Suspect(t, self._filter.innovation(index))
+        self.suspects[stream] = Suspect(t, float(self._filter.samples["window"][index]), self._filter.innovation(index))
         self._filter.mark(index, HELD)

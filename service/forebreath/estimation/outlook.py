@@ -10,6 +10,7 @@ from forebreath.estimation.layout import INTERVAL, KNOTS, LEADS, LEVEL, OSCILLAT
 from forebreath.estimation.oscillators import discretise_bank
 
 UNMEASURED_MM = 1e-3  # The spread along an axis that nothing measures: none, but the covariance stays definite.
+SMALLEST_BOUND_MM = 0.1  # However clean the input, nothing is promised more finely.
 _TREND_REACH = -TREND_MEMORY_S * np.expm1(-LEADS / TREND_MEMORY_S)  # How far a unit trend carries the level.
 
 OUTLOOK = np.dtype(
@@ -136,5 +137,5 @@ def path(outlook: Record, times: Array, focus: int, origin: Array) -> tuple[Arra
                         covariance[3 * j + i] = covariance[3 * i + j]
         for i in range(3):
             motion[0, n, i] += origin[i]
-        bounds[n] = radius(total, squares)
+        bounds[n] = max(radius(total, squares), SMALLEST_BOUND_MM)
     return motion, bounds, covariance

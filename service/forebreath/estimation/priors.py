@@ -38,7 +38,7 @@ def set_untrained(axis: Record) -> None:
     axis["omega"] = np.maximum(HARMONIC * TYPICAL_OMEGA, DRIFT_OMEGA)
     axis["zeta"] = np.maximum(ZETA, 0.3)
     axis["variance"] = SHARE * TYPICAL_VARIANCE_MM2
-    axis["noise"], axis["trust"], axis["gain"], axis["lag"], axis["wander"] = 1.0, 1.0, 1.0, 0.0, TYPICAL_WANDER
+    axis["noise"], axis["trust"], axis["gain"], axis["lag"], axis["wander"] = 2.0, 1.0, 1.0, 0.0, TYPICAL_WANDER
 
 
 def breathing_omega(t: Array, z: Array) -> float:

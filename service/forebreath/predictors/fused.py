@@ -100,18 +100,19 @@ class FusedPredictor:
         confirming = bool(watch.suspects) and watch.settle(index, t, stream)
         if watch.steps != self.jumps:
             self.jumps = watch.steps
-            self.forecaster.follow_step()
+            self.forecaster.follow_step(watch.step)
         suspect = not confirming and is_suspect(size, deviations)
+        settling = t < watch.stepped_at + SETTLE_S
         # A suspect is more often real than not, so the forecast follows it, marked as not to be trusted.
         # The filter then takes it out again, and a spike leaves no trace.
-        self.error, self.surprise = self.forecaster.look_ahead(index, t + lead, not suspect)
+        self.error, self.surprise = self.forecaster.look_ahead(index, t + lead, not (suspect or settling))
         if suspect:
             watch.hold(index, t, stream)
 
         if watch.suspects:
             held = next(name for name, number in self._streams.items() if number in watch.suspects)
             self.trouble = f"stream '{held}' jumped; its next sample will tell a spike from a step"
-        elif t < watch.stepped_at + SETTLE_S:
+        elif settling:
             self.trouble = "the position has just stepped, or the streams disagree"
         else:
             self.trouble = ""

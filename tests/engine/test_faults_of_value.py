@@ -1,0 +1,131 @@
+import math
+
+import numpy as np
+import pytest
+
+from support.breathing import CINE, RADIAL, START, availability, coverage, errors, messages, motion, rmse, run, valid
+
+BREATHING = motion()
+layouts = pytest.mark.parametrize("streams", [CINE, RADIAL], ids=["cine", "radial"])
+
+
+def shifted(message, by):
+    return message | {"position": (message["position"] + np.array(by)).tolist()}
+
+
+def mirrored(message):
+    x, y, z = message["position"]
+    return message | {"position": [-x, -y, z]}
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, 1e308, "12", True])
+def test_a_bad_number_is_refused_and_changes_nothing(value):
+    events = messages(BREATHING)[:100]
+    arrival, good = events[90]
+    bad = [(arrival, good | {"position": [0.0, value, 0.0]}), (arrival, good | {"t": value})]
+    result = run([*events[:90], *bad, *events[90:]])
+    assert len(result.refusals) == 2
+    assert result.predictions[-1]["position"] == run(events).predictions[-1]["position"]
+
+
+@layouts
+@pytest.mark.parametrize("spike", [[0, 0, 15], [0, 0, -15], [15, 0, 0], [8.7, 8.7, 8.7]])
+@pytest.mark.parametrize("at", [40.0, 41.3, 42.6])
+def test_a_spike_moves_no_valid_prediction_by_a_millimetre(streams, spike, at):
+    events = [event for event in messages(BREATHING, streams) if event[0] < 52]
+    name = streams[-1 if at == 40 else 0].name
+    n = next(n for n, (arrival, m) in enumerate(events) if arrival > at and m["stream"] == name)
+    spiked = run([*events[:n], (events[n][0], shifted(events[n][1], spike)), *events[n + 1 :]]).predictions
+    assert not spiked.pop(n)["valid"]
+    clean = run(events[:n] + events[n + 1 :]).predictions
+    assert max(math.dist(a["position"], b["position"]) for a, b in zip(spiked, clean, strict=True) if a["valid"]) < 1
+    assert spiked[-1]["valid"] and spiked[-1]["epoch"] == 0
+
+
+@layouts
+@pytest.mark.parametrize("step", [[0, 0, 15], [0, 0, -15], [15, 0, 0]])
+@pytest.mark.parametrize("at", [40.0, 41.3, 42.6])
+def test_a_step_is_invalid_at_once_and_followed_in_a_new_epoch(streams, step, at):
+    truth = motion(lambda t, breathing: breathing(t) + np.outer(t > at, step))
+    result = run(messages(truth, streams))
+    after = [p for p in result.predictions if p["measured"] - START > at]
+    assert not all(p["valid"] for p in after[:3])
+    settled = result.between(at + 5, at + 25)
+    assert availability(settled) > 0.97 and coverage(settled, truth) > 0.85
+    assert {p["epoch"] for p in settled} == {1}
+
+
+@pytest.mark.parametrize("off", [30, 15])
+def test_a_fast_stream_that_is_wrong_after_a_gap_is_never_followed(off):
+    events = [
+        (arrival, shifted(m, [0, 0, off]) if arrival > 40 and m["stream"] == "fast" else m)
+        for arrival, m in messages(BREATHING, RADIAL)
+        if not 37 < arrival <= 40
+    ]
+    trusted = valid(run(events).between(40, 69))
+    assert not trusted or errors(trusted, BREATHING).max() < 6
+
+
+@pytest.mark.parametrize("frozen", ["fast", "slow"])
+def test_a_frozen_stream_is_set_aside(frozen):
+    events = messages(BREATHING, RADIAL)
+    stuck = next(m["position"] for arrival, m in events if arrival > 40 and m["stream"] == frozen)
+    result = run([(a, m | {"position": stuck} if a > 40 and m["stream"] == frozen else m) for a, m in events])
+    assert {refusal.cause for refusal in result.refusals} == {"frozen"}
+    assert coverage(result.between(42, 69), BREATHING) > 0.88
+
+
+@layouts
+@pytest.mark.parametrize("depth", [0, 1], ids=["still", "breathing"])
+def test_an_advancing_needle_is_followed(streams, depth):
+    truth = motion(lambda t, breathing: depth * breathing(t) + np.outer(np.clip(t - 40, 0, 10) * 5, [0.6, 0, 0.8]))
+    result = run(messages(truth, streams))
+    advance = result.between(41, 52)
+    assert availability(advance) > 0.9 and coverage(advance, truth) > 0.85
+    assert result.predictions[-1]["epoch"] == 0 and not result.refusals
+
+
+def test_a_second_source_is_refused_until_the_first_has_gone():
+    real = [(a, m | {"source": "scanner"}) for a, m in messages(BREATHING) if a < 30]
+    fake = [(a + 0.01, shifted(m, [9, 9, 9]) | {"source": "simulator"}) for a, m in messages(BREATHING) if 20 < a < 33]
+    result = run(sorted(real + fake, key=lambda event: event[0]))
+    assert {refusal.cause for refusal in result.refusals} == {"source"}
+    assert availability(result.between(20, 30)) == 1 and coverage(result.between(20, 30), BREATHING) > 0.85
+    assert result.predictions[-1]["measured"] == fake[-1][1]["t"]
+
+
+@pytest.mark.parametrize("stopped", ["fast", "slow"])
+def test_predictions_go_on_from_one_stream_with_an_honest_bound(stopped):
+    events = [(a, m) for a, m in messages(BREATHING, RADIAL) if a < 40 or m["stream"] != stopped]
+    alone = run(events).between(42, 69)
+    assert availability(alone) > 0.8 and coverage(alone, BREATHING) > 0.88
+
+
+@layouts
+def test_breathing_is_followed_again_within_two_breaths_of_a_long_hold(streams):
+    truth = motion(lambda t, breathing: breathing(np.where(t < 38, t, np.maximum(t - 30, 38))), seconds=100)
+    result = run(messages(truth, streams))
+    again = result.between(68 + 2 * 4.2, 99)
+    assert availability(again) > 0.97 and coverage(again, truth) > 0.88
+    assert rmse(again, truth) < 1.3 * rmse(result.between(20, 38), truth)
+
+
+def test_streams_in_different_frames_are_converted():
+    events = messages(BREATHING, RADIAL)[:400]
+    mixed = [(a, mirrored(m) | {"frame": "RAS"} if m["stream"] == "fast" else m) for a, m in events]
+    assert run(mixed).predictions == run(events).predictions
+
+
+@pytest.mark.parametrize("centred", [False, True])
+def test_a_wrong_frame_label_shows_as_disagreement(centred):
+    events = [(a, shifted(m, [-40, 20, 0]) if centred else m) for a, m in messages(BREATHING, RADIAL)]
+    result = run([(a, mirrored(m) if m["stream"] == "fast" else m) for a, m in events])
+    assert not valid(result.between(20 if centred else 0))
+    assert "disagree" in result.predictions[-1]["reason"]
+
+
+def test_two_references_that_part_are_not_valid():
+    events = [(a, m | {"stream": "cine"} if m["stream"] == "fast" else m) for a, m in messages(BREATHING, RADIAL)]
+    result = run([(a, shifted(m, [0, 7, 0]) if a > 40 and m["stream"] == "slow" else m) for a, m in events])
+    assert availability(result.between(20, 40)) > 0.95
+    assert all("disagree" in p["reason"] for p in result.between(45))

@@ -1,0 +1,83 @@
+"""Running the engine on simulated streams, and scoring it against the truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forebreath.engine.events import Refusal
+from forebreath.engine.offline import OfflineEngine
+from forebreath.engine.settings import EngineSettings
+from forebreath_sim.streams import FAST, SLOW, StreamSpec, sample_streams
+from forebreath_sim.synthetic import pattern
+from forebreath_sim.waveform import Waveform
+
+START = 1_800_000_000.5
+CENTRE = np.array([40.0, -20.0, 100.0])
+CINE = (StreamSpec("cine", 0.179, noise=0.5, latency=0.05),)
+RADIAL = (FAST, SLOW)
+
+
+def motion(change=None, seconds=70, name="regular", seed=0):
+    """A pattern about CENTRE; `change(t, breathing)` gives other positions from the breathing as a function of time."""
+    breathing, t = pattern(name, 2 * seconds, seed).at, np.arange(0, seconds, 0.02)
+    return Waveform(name, t, CENTRE + (change(t, breathing) if change else breathing(t)))
+
+
+def messages(waveform, streams=CINE, seed=0):
+    """A list of (seconds since START on arrival, message)."""
+    samples = sample_streams(waveform, streams, seed)
+    columns = samples.arrival, samples.t, samples.stream, samples.window, samples.position
+    return [
+        (float(arrival), message(START + t, position.tolist(), stream=stream, window=float(window)))
+        for arrival, t, stream, window, position in zip(*columns, strict=True)
+    ]
+
+
+def message(t, position, **fields):
+    return {"v": 1, "target": "liver", "stream": "cine", "t": float(t), "position": position, "frame": "LPS"} | fields
+
+
+@dataclass
+class Run:
+    driver: OfflineEngine
+    predictions: list
+    refusals: list
+
+    def between(self, start, stop=np.inf):
+        return [p for p in self.predictions if start <= p["issued"] - START < stop]
+
+
+def run(events, **settings):
+    """Every event gives a prediction, a refused one as the next tick would."""
+    result = Run(OfflineEngine(EngineSettings(**settings)), [], [])
+    for arrival, measurement in events:
+        outcome = result.driver.measure(measurement, START + arrival)
+        if isinstance(outcome, Refusal):
+            result.refusals.append(outcome)
+            outcome = result.driver.engine.predict("liver", START + arrival)
+        if outcome:
+            result.predictions.append(outcome)
+    return result
+
+
+def errors(predictions, waveform):
+    truth = waveform.at([p["t"] - START for p in predictions])
+    return np.linalg.norm([p["position"] for p in predictions] - truth, axis=1)
+
+
+def rmse(predictions, waveform):
+    return np.sqrt(np.mean(errors(predictions, waveform) ** 2))
+
+
+def valid(predictions):
+    return [p for p in predictions if p["valid"]]
+
+
+def availability(predictions):
+    return len(valid(predictions)) / len(predictions)
+
+
+def coverage(predictions, waveform):
+    """The share of the valid predictions that lie within their bound."""
+    chosen = valid(predictions)
+    return np.mean(errors(chosen, waveform) <= [p["bound"] for p in chosen])
