@@ -111,9 +111,9 @@ def play_with_faults(
     motion: Motion, specs: Sequence[StreamSpec], injections: Sequence[Injection], seed: int, origin: float = 0.0
 ) -> tuple[Motion, Iterator[Message]]:
     """The true motion, with the faults that move the target, and endless messages as `play` gives them."""
-    motion = disturbed(motion, injections)
-    messages = play(motion, specs, seed, origin)
+    truth = disturbed(motion, injections)
+    messages = play(truth, specs, seed, origin, undisturbed=motion)
     for name, start in injections:
         if FAULTS[name].corrupt:
             messages = corrupted(messages, FAULTS[name], origin + start)
-    return motion, messages
+    return truth, messages

@@ -17,6 +17,7 @@ SEAM_SEARCH_S = 10.0  # Holds a whole breath, however slow.
 SEAM_STEP_S = 0.02
 # Synthetic breathing is placed in the liver. At the origin, a mix-up of LPS and RAS would not show.
 LIVER_LPS = np.array([-60.0, 10.0, 0.0])
+FIRST_BREATHS_S = 20.0
 BATCH_S = 5.0  # Sampling this much takes under a millisecond, so sending never pauses for long.
 
 
@@ -75,9 +76,14 @@ def target_motion(waveform: Waveform, seconds: float = math.inf, lead: float = 0
     return lambda t: origin + motion(t + lead) @ placement
 
 
-def play(motion: Motion, specs: Sequence[StreamSpec], seed: int, origin: float = 0.0) -> Iterator[Message]:
-    """Endless messages in order of arrival. `origin` is the time on the wire at which the motion starts."""
-    centre = motion(np.linspace(0, 20, 200)).mean(axis=0)  # A stream's gain acts about the first breaths' mean.
+def play(
+    motion: Motion, specs: Sequence[StreamSpec], seed: int, origin: float = 0.0, undisturbed: Motion | None = None
+) -> Iterator[Message]:
+    """Endless messages in order of arrival. `origin` is the time on the wire at which the motion starts.
+
+    A stream's gain acts about the mean of the first breaths: of `undisturbed`, if a fault has changed the motion.
+    """
+    centre = (undisturbed or motion)(np.linspace(0, FIRST_BREATHS_S, 200)).mean(axis=0)
     shift = np.random.default_rng(seed).uniform(0, BATCH_S)  # So that many targets do not all sample at once.
     waiting: list[Message] = []
     for batch in count():

@@ -39,7 +39,7 @@ class Scoreboard:
         if not steps:
             return
         self.last = steps[-1]
-        t, needles = np.array([step.t for step in steps]), np.array([step.needles for step in steps])
+        t, needles = np.array([step.t for step in steps], float), np.array([step.needles for step in steps])
         following, target = np.array([step.bound is not None for step in steps]), self._truth(t)
         self.recent.extend(zip(t.tolist(), target, needles, strict=True))
         self._start = min(self._start, t[following].min(initial=np.inf) + SETTLING_S)

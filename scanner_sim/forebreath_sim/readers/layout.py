@@ -17,7 +17,7 @@ SEPARATORS = ("\t", ";", "|", SPACES, ",")
 SAMPLE_ROWS = 200  # A title and export details must end within these.
 MAX_HEADING_LENGTH = 200
 
-NUMBER = re.compile(r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+−]?(?:\d+(?:\.\d*|,\d+)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 # Quoted text, or a word with the unit in brackets that may follow it.
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^\s()\[\]]*[)\]])?)')
 # A comment or a code fence; but #N/A and its kin are a spreadsheet's cells.
@@ -32,7 +32,10 @@ def split_rows(lines: Sequence[str], separator: str) -> Iterator[Numbered]:
     """The rows that are not empty. Cells may keep spaces around them."""
     if separator == SPACES:
         for line, text in enumerate(lines, 1):
-            if row := [quoted or word for quoted, word in _WORD.findall(text.lstrip())]:
+            text = text.strip().rstrip(",;")  # A spreadsheet holds such a line in one cell, and may pad or quote it.
+            if text.count('"') == 2 and text[0] == text[-1] == '"':
+                text = text[1:-1]
+            if row := [quoted or word for quoted, word in _WORD.findall(text)]:
                 yield line, row
         return
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -76,7 +79,7 @@ def headings(row: Row, separator: str) -> Row:
 def units_in(row: Row) -> list[str] | None:
     """The row as units, if it is a row of units."""
     units = [cell.strip(" ()[]-").casefold() for cell in row]
-    return units if KNOWN_UNITS.intersection(units) and not number_columns(row) else None
+    return units if (KNOWN_UNITS.intersection(units) or not any(units)) and not number_columns(row) else None
 
 
 def find_header(rows: Sequence[Row], separator: str, expect: Collection[str]) -> tuple[int | None, int]:
@@ -89,7 +92,9 @@ def find_header(rows: Sequence[Row], separator: str, expect: Collection[str]) ->
         header = max(range(len(above)), key=lambda index: (matches[index], index))
         return header, header + 1
     for index, names in reversed(above):
-        wide_enough = len(names) == width if separator == SPACES else 2 * sum(map(bool, names)) > width
+        filled = sum(map(bool, names))
+        # Rows that decimal commas have split are up to twice as wide as their header.
+        wide_enough = filled == width if separator == SPACES else 2 * filled > width or 2 * filled == width > 2
         if wide_enough and not (index and units_in(names)):
             return index, index + 1
     return None, start

@@ -8,17 +8,21 @@ from forebreath_sim.readers.units import LENGTH, TIME
 
 # A step of 1 or more is likely a count of frames or ms, and one well under a ms is likely seconds read as ms.
 PLAUSIBLE_STEP_S = (9e-4, 0.999)
+SHORTEST_STEP_S = 1e-4  # In any unit. Less comes of reading the 185.666 that stands for 185666 ms.
 PLAUSIBLE_TRAVEL_MM = (0.2, 300.0)  # A breath in metres falls below, and one in µm above.
 SHALLOW_TRAVEL_MM = 2.5  # Less is possible, but it is also what an ordinary breath in cm looks like.
 
 
 class Doubt(NamedTuple):
     text: str
-    grave: bool  # The numbers are implausible, and their unit was only assumed.
+    grave: bool  # The numbers cannot be right as they were read.
 
 
 def doubts(trace: RawTrace, step: float, travel: float) -> Iterator[Doubt]:
     """`step` is the usual time between samples, and `travel` the range of the axis that moves most."""
+    if step < SHORTEST_STEP_S and trace.time_unit is not None:
+        remedy = "Check the unit, and save the times without a thousands separator."
+        yield Doubt(f"Samples are {step:.3g} s apart, which no tracker gives. {remedy}", grave=True)
     checks = (
         (step, PLAUSIBLE_STEP_S, trace.time_unit, TIME, f"samples are {step:.3g} s apart"),
         (travel, PLAUSIBLE_TRAVEL_MM, trace.length_unit, LENGTH, f"the target moves {travel:.3g} mm in all"),

@@ -59,7 +59,12 @@ def _usable_rows(trace: RawTrace, notes: list[str]) -> Indices:
     kept = filled[_increasing(trace.t[filled])]
     problems = (
         (np.flatnonzero(~sound), MAX_EMPTY_SHARE, "a value that is missing or beyond 10 m", "--columns and --unit"),
-        (np.setdiff1d(filled, kept), MAX_DISORDERED_SHARE, "a time out of order", "--time-column, or give --rate"),
+        (
+            np.setdiff1d(filled, kept),
+            MAX_DISORDERED_SHARE,
+            "a time out of order",
+            "that column for a restart or a thousands separator, or choose another with --time-column",
+        ),
     )
     for dropped, limit, what, remedy in problems:
         if dropped.size:

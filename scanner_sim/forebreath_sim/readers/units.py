@@ -1,6 +1,7 @@
 """Units of time and length, as people write them in a header."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -50,7 +51,7 @@ _SUFFIXED = re.compile(r"(.+)[ _/]([^ _/]+)")
 
 def split_unit(heading: str) -> tuple[str, str]:
     """A heading's name and unit, in lower case: `Time (ms)`, `time [ms]` and `time_ms` are all (time, ms)."""
-    heading = " ".join(heading.casefold().split())
+    heading = " ".join(unicodedata.normalize("NFKC", heading).casefold().split())
     found = _BRACKETED.fullmatch(heading)
     if not found:
         found = _SUFFIXED.fullmatch(heading)

@@ -34,8 +34,8 @@ def free_addresses() -> Addresses:
     """Never the default ones, so that simulated tracks cannot reach a real service."""
     with ExitStack() as stack:
         servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in Addresses._fields]
-        *sockets, monitor = (f"127.0.0.1:{server.getsockname()[1]}" for server in servers)
-    return Addresses(*(f"tcp://{place}" for place in sockets), monitor)
+        input, output, control, monitor = (f"127.0.0.1:{server.getsockname()[1]}" for server in servers)
+    return Addresses(f"tcp://{input}", f"tcp://{output}", f"tcp://{control}", monitor)
 
 
 def forget_settings() -> None:

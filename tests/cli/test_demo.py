@@ -1,0 +1,51 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import psutil
+
+COMMAND = [sys.executable, "-m", "forebreath", "demo", "--no-browser", "--seconds", "250"]
+
+
+def interrupt(after, send, *arguments, **settings):
+    """Runs the demo until it prints a line that matches, and gives all that it printed."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "env": os.environ | settings}
+    with subprocess.Popen([*COMMAND, *arguments], process_group=0, **options) as demo:
+        try:
+            output = ""
+            while not re.search(after, output):
+                line = demo.stdout.readline()
+                assert line, output
+                output += line
+            children = psutil.Process(demo.pid).children(recursive=True)
+            send(demo.pid)
+            output += demo.stdout.read()
+            assert demo.wait(30) == 130, output
+        finally:
+            demo.terminate()
+    assert len(children) >= 2 and not psutil.wait_procs(children, timeout=10)[1]
+    assert "Traceback" not in output
+    return output
+
+
+def test_prediction_brings_the_needle_closer_and_ctrl_c_leaves_nothing(tmp_path):
+    recording = tmp_path / "of-another-service.mcap"
+    output = interrupt(
+        "RMS.*\n", lambda pid: os.killpg(pid, signal.SIGINT), "--waveform", "phantom", FOREBREATH_RECORD=str(recording)
+    )
+    with_prediction, *without = map(float, re.findall(r"^With.*? (\d+\.\d+) mm", output, re.MULTILINE))
+    assert len(without) == 2 and with_prediction < min(without)
+    assert "synthetic" in output and not recording.exists()
+
+
+def test_sigterm_while_starting_leaves_nothing():
+    output = interrupt("monitor page", lambda pid: os.kill(pid, signal.SIGTERM), "--predictor", "hold")
+    assert "With prediction" not in output
+
+
+def test_a_part_that_cannot_start_is_named():
+    result = subprocess.run([*COMMAND, "--predictor", "guess"], capture_output=True, text=True, timeout=120)
+    assert result.returncode == 2
+    assert re.fullmatch("forebreath demo: the service ended early: .*choose one of.*\n", result.stderr)

@@ -1,0 +1,84 @@
+import csv
+import math
+
+import pytest
+
+ROWS = [f"{i / 10},{8 * math.sin(i / 6):.3f},{math.cos(i / 6):.3f}" for i in range(200)]
+SPOILED = ["NaN,1,1", "5.01,abc,1", "5.02,1,inf", "5.03,1e308,1", "5.04,nan,1", "1e308,1,1", "9e5,1,1", "5.05,1,5,1,5"]
+
+
+@pytest.fixture
+def predict(cli, tmp_path):
+    def call(lines, *options, header="t,x,z"):
+        (tmp_path / "in.csv").write_text("\n".join([header, *lines]))
+        status, _, call.errors = cli(
+            "predict", tmp_path / "in.csv", "--out", tmp_path / "out", "--predictor", "hold", *options
+        )
+        assert status == 0, call.errors
+        with (tmp_path / "out" / "in.csv").open(newline="") as file:
+            return list(csv.DictReader(file))
+
+    return call
+
+
+def test_the_output_has_the_inputs_axes_and_a_row_for_each_row(predict):
+    rows = predict(ROWS, "--horizon", "0.2")
+    assert list(rows[0]) == ["issued", "t", "x", "z", "bound", "status", "reason"]
+    for row, line in zip(rows, ROWS, strict=True):
+        t, x, z = map(float, line.split(","))
+        assert [float(row[key]) for key in ("issued", "t", "x", "z")] == pytest.approx([t, t + 0.2, x, z])
+
+
+def test_spoiled_rows_are_refused_and_change_no_other(predict):
+    clean, rows = predict(ROWS), predict(["soon,here,there", *ROWS[:51], *SPOILED, *ROWS[51:]])
+    assert (rows[0]["x"], rows[0]["bound"]) == ("", "")
+    assert all("refused" in row["reason"] and row["x"] == clean[50]["x"] for row in rows[52:60])
+    assert [row["x"] for row in rows[1:52] + rows[60:]] == [row["x"] for row in clean]
+    assert "line " in predict.errors
+
+
+@pytest.mark.parametrize("kept", [1, 2, 5, 60])
+def test_no_row_depends_on_a_later_one(predict, kept):
+    later = [f'{1000 * i},"{i},5",0.001' for i in range(1, 300)]
+    assert predict(ROWS[:kept] + later)[:kept] == predict(ROWS[:kept]) == predict(ROWS)[:kept]
+
+
+def test_units_come_from_the_header_or_an_option_and_are_never_guessed(predict):
+    lines = [f"{100 * i},{line.partition(',')[2]}" for i, line in enumerate(ROWS)]
+    assert predict(lines, "--time-unit", "ms") == predict(lines, header="Time (ms),X,Z") == predict(ROWS)
+    assert all(row["status"] != "ok" for row in predict(lines))
+    assert "--time-unit" in predict.errors
+
+
+def test_a_flag_beats_the_settings_file(predict, tmp_path):
+    (tmp_path / "s.toml").write_text("horizon = 0.4")
+    assert float(predict(ROWS[:1], "--config", tmp_path / "s.toml")[0]["t"]) == 0.4
+    assert float(predict(ROWS[:1], "--config", tmp_path / "s.toml", "--horizon", "0")[0]["t"]) == 0
+
+
+def test_a_streams_name_stays_text_in_a_spreadsheet(predict):
+    name = "=1+1;=2+2"
+    rows = predict([f"{line},{name}" for line in ROWS[:9]], "--calibrated", name, header="t,x,z,stream")
+    assert "2+2" in rows[-1]["reason"]
+    assert not any(cell.startswith("=") for row in rows for cell in row["reason"].split(";"))
+
+
+def test_only_an_earlier_output_is_overwritten(cli, tmp_path):
+    text = "\n".join(["t,x,z", *ROWS])
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "f.csv").write_text(text)
+    (tmp_path / "link").symlink_to(tmp_path / "a")
+    a, b = tmp_path / "a/f.csv", tmp_path / "b/f.csv"
+    for files, out, message in [([a], "link", "is an input"), ([a], "b", "not an earlier"), ([a, b], "c", "another")]:
+        status, _, errors = cli("predict", *files, "--out", tmp_path / out)
+        assert status == 2 and message in errors
+    assert a.read_text() == b.read_text() == text
+
+
+def test_an_unreadable_file_does_not_lose_the_others(cli, tmp_path):
+    (tmp_path / "good.csv").write_text("\n".join(["t,x,z", *ROWS]))
+    files = tmp_path / "absent.csv", tmp_path / "good.csv"
+    status, _, errors = cli("predict", *files, "--out", tmp_path / "out", "--predictor", "hold")
+    assert status == 2 and "absent.csv" in errors
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["good.csv"]
