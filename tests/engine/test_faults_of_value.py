@@ -1,8 +1,10 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from forebreath_sim.streams import FAST, SLOW
 from support.breathing import CINE, RADIAL, START, availability, coverage, errors, messages, motion, rmse, run, valid
 
 BREATHING = motion()
@@ -96,9 +98,10 @@ def test_a_second_source_is_refused_until_the_first_has_gone():
 
 @pytest.mark.parametrize("stopped", ["fast", "slow"])
 def test_predictions_go_on_from_one_stream_with_an_honest_bound(stopped):
-    events = [(a, m) for a, m in messages(BREATHING, RADIAL) if a < 40 or m["stream"] != stopped]
-    alone = run(events).between(42, 69)
-    assert availability(alone) > 0.8 and coverage(alone, BREATHING) > 0.88
+    truth = motion(seconds=180)
+    streams = replace(FAST, gain=0.8, offset=2.0), SLOW
+    alone = run([(a, m) for a, m in messages(truth, streams) if a < 40 or m["stream"] != stopped]).between(42, 179)
+    assert availability(alone) > 0.8 and coverage(alone, truth) > 0.88
 
 
 @layouts

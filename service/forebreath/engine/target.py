@@ -90,12 +90,14 @@ class Target:
         return stream
 
     def _use(self, measurement: Measurement, now: float, settings: EngineSettings) -> None:
-        name, t, get = measurement["stream"], measurement["t"], measurement.get
+        name, t = measurement["stream"], measurement["t"]
         stream = self.streams.get(name) or self._add_stream(name, settings)
-        source, epoch, window = get("source"), get("epoch"), get("window") or 0.0
+        source, epoch, window = measurement.get("source"), measurement.get("epoch"), measurement.get("window") or 0.0
         stream.check(t, source, now)
-        simulated = bool(get("simulated"))
-        if stream.used and ((epoch != stream.epoch and t > stream.newest) or self._turns_real(simulated, now)):
+        simulated = bool(measurement.get("simulated"))
+        # Real data after a simulation has ended must inherit nothing from it.
+        turns_real = self.simulated and not simulated and now >= self.stale_at
+        if turns_real or (stream.used and epoch != stream.epoch and t > stream.newest):
             past_epochs = {other.name: other.epoch for other in self.streams.values() if other.epoch != epoch}
             self.reset(t)
             self._past_epochs = past_epochs
@@ -105,7 +107,7 @@ class Target:
         if epoch is not None and epoch == self._past_epochs.get(name) and now < self._oldest + OLD_EPOCH_S:
             raise Refused("late", f"stream '{name}' is still in the old epoch")
 
-        position, frame, listed = measurement["position"], measurement["frame"], get("directions")
+        position, frame, listed = measurement["position"], measurement["frame"], measurement.get("directions")
         if frame != settings.frame:
             position = convert_vector(position, frame, settings.frame)
         if position == stream.position:
@@ -113,7 +115,9 @@ class Target:
         directions = _converted(tuple(map(tuple, listed)), frame, settings.frame) if listed else None
         origin = t if self.origin is None else self.origin
         lead = now - t + settings.horizon
-        sample = Sample(t - origin, position, name, stream.reference, window, get("sigma") or 0.0, directions, lead)
+        sample = Sample(
+            t - origin, position, name, stream.reference, window, measurement.get("sigma") or 0.0, directions, lead
+        )
         self.predictor.update(sample)
 
         stream.note_used(t, sample, source, now)
@@ -128,10 +132,6 @@ class Target:
         self.stale_at = stream.live_until
         if len(self.streams) > 1:
             self._compare(stream, sample, settings)
-
-    def _turns_real(self, simulated: bool, now: float) -> bool:
-        """Real data after a simulation has ended: nothing learned from the simulation may carry over."""
-        return self.simulated and not simulated and now >= self.stale_at
 
     def _compare(self, stream: Stream, sample: Sample, settings: EngineSettings) -> None:
         for other in self.streams.values():

@@ -61,7 +61,7 @@ def fit_axis(
     """
     model, slope = np.array([start], AXIS), np.zeros(1, AXIS)
     assert AXIS.fields is not None
-    places = np.array([AXIS.fields[prior.field][1] // 8 + prior.index for prior in priors])
+    places = np.array([AXIS.fields[prior.field][1] // 8 + prior.number for prior in priors])
     median, spread, floor = np.array([prior[2:] for prior in priors]).T
     stride = np.array([STRIDE.get(prior.field, 1.0) for prior in priors])
     linear = np.array([prior.field == "lag" for prior in priors])

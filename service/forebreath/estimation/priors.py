@@ -27,7 +27,7 @@ LAG_SPREAD_S = 0.03  # The lag alone is normal, about 0.
 
 class Prior(NamedTuple):
     field: str
-    index: int
+    number: int  # Of the oscillator or the stream.
     median: float
     spread: float
     floor: float = 0.0

@@ -1,14 +1,16 @@
 """The default predictor: the multi-rate filter, retrained by EM, with or without the learned corrector."""
 
 import math
+from collections import deque
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from forebreath.estimation import axes
 from forebreath.estimation.corrector import CorrectingForecaster
 from forebreath.estimation.forecaster import Forecaster
-from forebreath.estimation.fusion import MultiRateFilter
+from forebreath.estimation.fusion import CATCH_UP, MultiRateFilter
 from forebreath.estimation.jumps import JumpWatch, is_suspect
 from forebreath.estimation.layout import HELD, MAX_VIEWS
 from forebreath.estimation.outlook import path
@@ -16,6 +18,7 @@ from forebreath.predictors.protocol import Directions, Fit, Forecast, Model, Ref
 
 FIRST_TRAINING_S = 10.0
 MIN_SAMPLES = 12
+MIN_REFERENCES = 4
 WINDOW_S = 120.0
 # While the window fills, the next fit comes when it has grown by this share; after that, every `REFRESH_S`.
 GROWTH = 0.45
@@ -25,11 +28,11 @@ SETTLE_S = 1.0  # After a step, another stream has this long to contradict it.
 MAX_REMEMBERED_DIRECTIONS = 256
 
 
-def _train(*arguments: object) -> Model | None:
+def _train(*arguments: Any) -> Model | None:
     # Only the process that trains pays for importing scipy's optimisers.
     from forebreath.estimation.training import train
 
-    return train(*arguments)  # type: ignore[arg-type]
+    return train(*arguments)
 
 
 class FusedPredictor:
@@ -51,6 +54,8 @@ class FusedPredictor:
         self._connected: set[tuple[int, int]] = set()
         self._origin = [0.0, 0.0, 0.0]  # The first position; the filter works about it.
         self._origin_array = np.zeros(3)
+        self._samples_seen = 0
+        self._references = deque([-math.inf], maxlen=MIN_REFERENCES)  # The latest reference samples' numbers.
         self._since = -math.inf  # Breathing before this was different, and is not trained on.
         self._training_due = FIRST_TRAINING_S
 
@@ -87,7 +92,7 @@ class FusedPredictor:
         self.unmeasured = self.filter.model["direction"][~self.filter.referenced()].tolist()
 
     def update(self, sample: Sample) -> None:
-        t, (x, y, z), name, _, window, sigma, directions, lead = sample
+        t, (x, y, z), name, reference, window, sigma, directions, lead = sample
         fused, watch = self.filter, self._watch
         if not fused.reaches(t):
             raise Refused("late", f"stream '{name}' sent a sample older than the filter's history")
@@ -96,6 +101,9 @@ class FusedPredictor:
         stream, view = self._channels.get((name, directions)) or self._connect(sample)
         x0, y0, z0 = self._origin
         index, size, deviations = fused.insert(t, x - x0, y - y0, z - z0, window, sigma, stream, view)
+        self._samples_seen += 1
+        if reference:
+            self._references.append(self._samples_seen)
 
         confirming = bool(watch.suspects) and watch.settle(index, t, stream)
         if watch.steps != self.jumps:
@@ -125,6 +133,8 @@ class FusedPredictor:
     def training(self, now: float, surprised: bool) -> Fit | None:
         if now < self._training_due and not (surprised and self.ready):
             return None
+        if self._samples_seen - self._references[0] > CATCH_UP / 2:
+            return None  # Without a reference, a new model would lose the gains and offsets that this one knows.
         samples = self.filter.since(max(now - WINDOW_S, self._since))
         if np.count_nonzero(samples["kind"] != HELD) < MIN_SAMPLES:
             return None
