@@ -70,7 +70,9 @@ class Load:
         while time.time() < start + seconds + 0.3:
             self.receiver.poll(10)
             self._receive(answers)
-        after, sent = self.service.status(), self.count - first
+        sent, patience = self.count - first, time.time() + 5
+        while (after := self.service.status())["received"] - before["received"] < sent and time.time() < patience:
+            self._receive(answers)
         cpu = sum(self.process.cpu_times()[:2]) - cpu
         used, lost = after["used"] - before["used"], sent - (after["received"] - before["received"])
         shed = (

@@ -11,6 +11,8 @@ from forebreath_client.keys import Keys
 Socket = zmq.Socket[bytes]
 
 RECONNECT_MS = 50
+# TCP would keep what a cut link has not carried, even after the socket is closed, and deliver it seconds late.
+MAX_RETRANSMIT_MS = 500
 _REFUSALS = zmq.Event.HANDSHAKE_FAILED_AUTH | zmq.Event.HANDSHAKE_FAILED_PROTOCOL | zmq.Event.HANDSHAKE_FAILED_NO_DETAIL
 _EVENTS = _REFUSALS | zmq.Event.HANDSHAKE_SUCCEEDED | zmq.Event.CONNECT_RETRIED
 
@@ -34,6 +36,7 @@ class Connection:
         self.socket.ipv6 = "[" in address
         if kind == zmq.XPUB:
             self.socket.immediate = True  # Or a restarted service would be sent everything that it missed.
+            self.socket.tcp_maxrt = MAX_RETRANSMIT_MS
             self.socket.xpub_nodrop = True  # A full queue is reported to the sender.
         if keys is not None:
             self.socket.curve_publickey = keys.public.encode()

@@ -109,7 +109,7 @@ class Publisher:
         while not self._closing.wait(UPKEEP_PERIOD_S):
             with self._lock:
                 self._read_subscriptions()
-                # Over a cut link TCP keeps what it is given and delivers it late. Only the probes show the cut.
+                # A frozen service, or a cut beyond a tunnel, leaves the connection up. Only the probes show it.
                 silence = self._clock.problem if self._clock and self._clock.offset else ""
                 if (silence or not self._subscribed) and time.monotonic() - self._opened > RETRY_S:
                     self._problem = silence or self._problem

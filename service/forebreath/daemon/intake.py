@@ -21,6 +21,7 @@ IDLE_WAIT_MS = 15  # The loop has ticks to give and requests to answer even when
 ALERT_WAIT_MS = 1  # Between rehearsals.
 ALERT_S = 1.0  # They go on for this long after a message.
 MAX_READING_S = 0.01  # Under a flood, reading pauses after this long to let the queues be served.
+OVERLOAD_READING_S = 0.05  # Only what has been read can be shed; the rest grows old unseen.
 BURST_WAIT_S = 0.25  # A passing burst may wait this long and lose nothing.
 OVERLOAD_WAIT_S = 0.02  # Once that has been exceeded, waiting only adds delay.
 OVERLOAD_S = 1.0  # An overload is over when nothing has been shed for this long.
@@ -58,7 +59,8 @@ class Intake:
             if arrival:
                 yield arrival
         try:
-            deadline = monotonic() + MAX_READING_S
+            start = monotonic()
+            deadline = start + (OVERLOAD_READING_S if start < self._overloaded_until else MAX_READING_S)
             while monotonic() < deadline:
                 if arrival := self._read(_NOBLOCK):
                     self._queues.setdefault((arrival[0]["target"], arrival[0]["stream"]), deque()).append(arrival)

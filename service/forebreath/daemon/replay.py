@@ -41,7 +41,8 @@ def first_difference(recorded: Any, replayed: Any, place: str = "") -> str:
     return f"{place} was {recorded!r} and is now {replayed!r}"
 
 
-def _settings(event: Any, path: Path) -> EngineSettings:
+def recorded_settings(event: Any, path: Path) -> EngineSettings:
+    """Those of a `run` event. A setting that this release no longer has is left out."""
     known = {name: value for name, value in event["settings"].items() if name in EngineSettings.model_fields}
     try:
         return EngineSettings(**known)
@@ -73,7 +74,7 @@ def replay(path: Path, say: Callable[[str], object]) -> Replayed:
     first = next(iter(recording), None)
     if first is None or first.topic != "run":
         raise InputError(f"{path} lacks its start, which holds the settings")
-    settings = _settings(first.message, path)
+    settings = recorded_settings(first.message, path)
     with loaded_kernels(settings, say):
         return _compare(recording, Engine(settings, first.message["run"]))
 
@@ -92,7 +93,10 @@ def _compare(recording: Recording, engine: Engine) -> Replayed:
         elif expected:
             result.difference = f"{_name(expected[0])}, is made now but was not recorded"
         elif topic == "run":
-            engine, result.release = Engine(_settings(message, recording.path), message["run"]), message["release"]
+            engine, result.release = (
+                Engine(recorded_settings(message, recording.path), message["run"]),
+                message["release"],
+            )
         else:
             result.measurements += topic == "measurement"
             result.models += topic == "model"

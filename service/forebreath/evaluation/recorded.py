@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from forebreath.daemon.recording import Recording
+from forebreath.daemon.replay import recorded_settings
 from forebreath.engine.events import Command
 from forebreath.engine.offline import OfflineEngine
 from forebreath.engine.settings import EngineSettings
@@ -16,7 +16,6 @@ from forebreath.evaluation.metrics import Track
 from forebreath_client.errors import InputError
 from forebreath_client.frames import convert_vector
 from forebreath_client.messages import Measurement
-from forebreath_client.validation import describe
 
 
 @dataclass
@@ -29,19 +28,12 @@ class Course:
     references: list[Measurement] = field(default_factory=list)  # Those that the service used.
 
 
-def _settings(event: Any, path: Path) -> EngineSettings:
-    try:
-        return EngineSettings(**{k: v for k, v in event["settings"].items() if k in EngineSettings.model_fields})
-    except ValidationError as error:
-        raise InputError(f"{path} was recorded with the setting {describe(error)}") from None
-
-
 def read_courses(path: Path) -> list[Course]:
     runs: list[dict[str, Course]] = []
     settings = EngineSettings()
     for topic, event in Recording(path):
         if topic == "run":
-            settings = _settings(event, path)
+            settings = recorded_settings(event, path)
             runs.append({})
         elif not runs:
             raise InputError(f"{path} lacks its start, which holds the settings")
