@@ -15,6 +15,7 @@ lint: $(VENV)/.development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --ignore-missing-imports --allow-subclassing-any training examples
 	$(BIN)/lint-imports
 
 constraints: $(BIN)/uv

@@ -28,7 +28,7 @@ LEAD_WEIGHT = torch.tensor(np.interp(LEADS, [0, 0.2, 0.6, 1.2, 2.5], [0.5, 1, 1,
 def _lane(examples: Sequence[Example], rng: np.random.Generator) -> Iterator[tuple[bool, list[np.ndarray]]]:
     """Endless chunks of random sessions, half of them mirrored, with whether the memory starts afresh."""
     while True:
-        stepped, latest, residual, weight = examples[rng.integers(len(examples))]
+        stepped, latest, residual, weight = examples[int(rng.integers(len(examples)))]
         sign = np.float32(rng.choice([-1, 1]))
         mirror = np.where(np.arange(FEATURES) < ODD, sign, np.float32(1))
         for start in range(0, len(stepped) - CHUNK + 1, CHUNK):

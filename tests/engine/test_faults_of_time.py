@@ -87,3 +87,8 @@ def test_input_that_stops_goes_stale_on_time_and_stands_still():
     soon, later = (engine.predict("liver", stale_at + delay) for delay in (0.001, 2))
     assert soon["status"] == later["status"] == "stale"
     assert soon["position"] == later["position"] and later["velocity"] == [0, 0, 0]
+
+
+def test_a_backlog_does_not_make_a_stale_target_valid():
+    result = run([(a + 2.5 * (a > 25), m) for a, m in messages(BREATHING) if a < 27], max_bound=100)
+    assert not result.refusals and {p["status"] for p in result.between(26)} == {"stale"}

@@ -20,6 +20,7 @@ PERIODS_KEPT = 9
 STAMPS_KEPT = 64
 FAULT_RUN = 3
 REORDER_S = 0.2  # A stream's own samples may overtake each other by this much without suspicion.
+BACKLOG_S = 0.3  # A sample this much older on arrival than usual counts as having come when it should have.
 AGE_MEMORY = 0.05  # The newest sample's share in the usual age.
 
 
@@ -87,7 +88,8 @@ class Stream:
         if sample.position != self.position:
             self.position, self.changed_at = sample.position, sample.t
             self.changes, self.frozen = self.changes + 1, False
-        self.live_until = now + self._life
+        # A backlog that arrives at last is not fresh input.
+        self.live_until = min(now, self.newest + self._usual_age + BACKLOG_S) + self._life
 
     def nearest(self, t: float) -> Sample:
         """Its recent sample nearest to `t`, on the samples' clock."""
