@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def read_measurements(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Mea
         return scaled(table.numbers(column, UNREADABLE), column_factor(table, column, quantity, None) or default_unit)
 
     column = table.find("stream")
-    stream = None if column is None else table.text(column)
+    stream = None if column is None else [normalize("NFC", name) for name in table.text(column)]
     window, arrival = (optional(name, TIME, trace.time_unit) for name in ("window", "arrival"))
     sigma = optional("sigma", LENGTH, trace.length_unit)
     notes = [*trace.notes, *table.complaints, *_doubts(trace)]
