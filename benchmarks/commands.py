@@ -1,8 +1,9 @@
 """How long the commands and the in-process API take, as a user calls them.
 
-Each command is a new process, timed by the wall clock: the median of several runs, with numba's cache filled. The first
-start is timed with an empty cache. `predict` gets one hour and ten hours of the `radial` streams on irregular breathing,
-retraining included, beside a plain filterpy loop over the same rows: one constant-acceleration filter an axis, never trained.
+Each command is a new process, timed by the wall clock with numba's cache filled; the quick ones give a median of seven
+runs. The first start is timed with an empty cache. `predict` gets a minute, an hour and ten hours of the `radial`
+streams on irregular breathing, retraining included. The API runs beside a plain filterpy loop over the same rows: one
+constant-acceleration filter for each axis, never trained.
 """
 
 import os

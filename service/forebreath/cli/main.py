@@ -30,9 +30,9 @@ COMMANDS = {
 }
 EXTRAS = {
     "finufft": "mri",
+    "h5py": "mri",
     "ismrmrd": "mri",
     "pydicom": "mri",
-    "skimage": "mri",
     "sklearn": "range",
     "dask": "cluster",
     "distributed": "cluster",

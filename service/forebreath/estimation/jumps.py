@@ -19,6 +19,7 @@ LARGE_MM, LARGE_DEVIATIONS = 9.0, 3.0
 # A step is confirmed when the two samples' distances agree to this share: loosely if large, closely if small.
 LARGE_AGREEMENT = 0.5
 SMALL_STEP_MM, SMALL_AGREEMENT = 5.0, 0.15
+ABRUPT_MM = 5.0  # Real motion this far from the forecast is a cough or the like, and more will follow.
 IMPOSSIBLE_MM = 20.0  # No cough takes a target this far from its forecast between two samples.
 PATIENCE_S = 3.0  # A suspect whose stream says nothing for this long is left out.
 
@@ -60,7 +61,7 @@ class JumpWatch:
         self._filter = fused
         self.suspects: dict[int, Suspect] = {}
         self.steps = 0
-        self.stepped_at = -np.inf
+        self.stepped_at = self.abrupt_at = -np.inf
         self.step: Array = np.zeros(3)  # The latest, roughly.
 
     def settle(self, index: int, t: float, stream: int) -> bool:
@@ -79,6 +80,8 @@ class JumpWatch:
             self.steps += 1
             self.stepped_at, self.step = suspect.t, innovation
             self.suspects.clear()
+        elif np.linalg.norm(innovation) > ABRUPT_MM:
+            self.abrupt_at = t
         return True
 
     def hold(self, index: int, t: float, stream: int) -> None:

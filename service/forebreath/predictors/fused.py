@@ -24,7 +24,7 @@ WINDOW_S = 120.0
 GROWTH = 0.45
 REFRESH_S = 30.0
 NEWCOMER_S = 5.0  # A stream that joins later is fitted after this long.
-SETTLE_S = 1.0  # After a step, another stream has this long to contradict it.
+SETTLE_S = 1.0  # Nothing is valid for this long after abrupt motion, or a step, which another stream may contradict.
 MAX_REMEMBERED_DIRECTIONS = 256
 
 
@@ -122,6 +122,8 @@ class FusedPredictor:
             self.trouble = f"stream '{held}' jumped; its next sample will tell a spike from a step"
         elif settling:
             self.trouble = "the position has just stepped, or the streams disagree"
+        elif t < watch.abrupt_at + SETTLE_S:
+            self.trouble = "the target is moving abruptly, as in a cough"
         else:
             self.trouble = ""
 
