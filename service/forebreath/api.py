@@ -67,7 +67,7 @@ class Predictor:
         Without `now`, it is the latest plausible `t` so far. A measurement that is refused raises `InputError`.
         """
         try:
-            given = np.asarray(position, dtype=float).ravel().tolist()
+            given = np.asarray(position).ravel().tolist()
             arrival = math.nan if now is None else float(now)
             message = {
                 "v": 1,

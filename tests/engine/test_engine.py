@@ -16,7 +16,16 @@ from support.breathing import CINE, RADIAL, START, availability, coverage, messa
 BREATHING = motion()
 
 
-@pytest.mark.parametrize("streams", [CINE, RADIAL, (StreamSpec("cine", 0.5, 0.5),), (StreamSpec("led", 0.01, 0.1),)])
+@pytest.mark.parametrize(
+    "streams",
+    [
+        CINE,
+        RADIAL,
+        (StreamSpec("cine", 0.5, 0.5),),
+        (StreamSpec("led", 0.01, 0.1),),
+        (StreamSpec("fast", 0.01, 1.0), StreamSpec("slow", 2.0, 0.5)),
+    ],
+)
 def test_ordinary_breathing_is_ok_within_15_seconds(streams):
     result = run(messages(motion(seconds=20), streams))
     assert result.predictions[0]["status"] == "warming_up"
@@ -72,6 +81,13 @@ def test_one_slice_names_the_direction_that_it_does_not_measure():
     last = run(sliced([np.eye(3)[[1, 2]]])).predictions[-1]
     assert last["valid"] and np.abs(last["unmeasured"]).tolist() == [[1, 0, 0]]
     assert last["position"][0] == pytest.approx(7)
+
+
+def test_one_sample_with_a_missing_axis_does_not_lose_the_model():
+    events = messages(BREATHING)
+    events[200] = events[200][0], events[200][1] | {"directions": [[1.0, 0, 0], [0, 0, 1.0]]}
+    after = run(events).between(35, 69)
+    assert availability(after) == 1 and coverage(after, BREATHING) > 0.9
 
 
 def test_slices_with_no_common_axes_are_refused():

@@ -45,7 +45,7 @@ def test_two_streams_may_share_a_stamp_but_a_repeat_does_not_count():
     assert np.all(np.diff([p["issued"] for p in result.predictions]) > 0)
 
 
-@pytest.mark.parametrize("step", [10.0, 1.0])
+@pytest.mark.parametrize("step", [10.0, 1.0, 0.3])
 def test_a_clock_that_steps_back_is_named_until_it_is_right_again(step):
     result = run(restamped(lambda t: t - step, 25, 35))
     assert all(not p["valid"] and "clock" in p["reason"] for p in result.between(25.8, 35))

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from forebreath_sim.streams import FAST, SLOW
+from forebreath_sim.streams import FAST, SLOW, StreamSpec
 from support.breathing import CINE, RADIAL, START, availability, coverage, errors, messages, motion, rmse, run, valid
 
 BREATHING = motion()
@@ -132,3 +132,55 @@ def test_two_references_that_part_are_not_valid():
     result = run([(a, shifted(m, [0, 7, 0]) if a > 40 and m["stream"] == "slow" else m) for a, m in events])
     assert availability(result.between(20, 40)) > 0.95
     assert all("disagree" in p["reason"] for p in result.between(45))
+
+
+def test_a_step_that_only_every_other_slice_sees_is_followed():
+    truth = motion(lambda t, breathing: breathing(t) + np.outer(t > 40, [15, 0, 0]))
+    planes = [[[1.0, 0, 0], [0, 0, 1.0]], [[0, 1.0, 0], [0, 0, 1.0]]]
+    after = run([(a, m | {"directions": planes[n % 2]}) for n, (a, m) in enumerate(messages(truth))]).between(41, 69)
+    assert availability(after) > 0.9 and coverage(after, truth) > 0.88 and after[-1]["epoch"] == 1
+
+
+@pytest.mark.parametrize("blind", [{"directions": [[0, 1.0, 0], [0, 0, 1.0]]}, {"sigma": 1000.0}])
+def test_what_is_no_longer_measured_does_not_stay_valid(blind):
+    result = run([(a, m | blind if a > 40 else m) for a, m in messages(BREATHING)])
+    assert availability(result.between(20, 40)) == 1 and not valid(result.between(50))
+
+
+def test_a_noisy_stream_that_freezes_alone_goes_stale():
+    events = messages(BREATHING)
+    result = run(
+        [(a, m | {"position": events[200][1]["position"]}) if n > 200 else (a, m) for n, (a, m) in enumerate(events)]
+    )
+    assert all(p["status"] == "stale" and "frozen" in p["reason"] for p in result.predictions[205:])
+
+
+def test_a_stream_that_rounds_to_pixels_is_not_taken_for_frozen():
+    events = messages(BREATHING, (StreamSpec("cine", 0.1, 0.1),))
+    result = run([(a, m | {"position": np.round(m["position"]).tolist()}) for a, m in events])
+    assert availability(result.between(20)) > 0.97
+
+
+@pytest.mark.parametrize(
+    "streams",
+    [
+        (StreamSpec("fast", 0.01, 1.0, offset=20), StreamSpec("slow", 0.5, 0.5, latency=0.9)),
+        (StreamSpec("one", 0.5, 0.5, offset=4), StreamSpec("other", 0.5, 0.5, window=0.5)),
+    ],
+    ids=["late", "taking turns"],
+)
+def test_streams_are_compared_whatever_their_timing(streams):
+    assert "disagree" in run(messages(motion(seconds=15), streams)).between(12)[0]["reason"]
+
+
+def test_a_reference_left_alone_is_trusted_again():
+    streams = StreamSpec("one", 0.2, 0.5), StreamSpec("other", 0.2, 0.5, offset=4)
+    result = run([(a, m) for a, m in messages(BREATHING, streams) if a < 20 or m["stream"] == "one"])
+    assert not valid(result.between(0, 20)) and availability(result.between(50)) > 0.9
+
+
+def test_motion_faster_than_any_cough_is_a_step():
+    truth = motion(seconds=20)
+    events = [(a, shifted(m, [0, 0, 4]) if a > 15 else m) for a, m in messages(truth, (StreamSpec("led", 0.01, 0.05),))]
+    result = run(events)
+    assert not valid(result.between(15.001, 15.9)) and result.predictions[-1]["epoch"] == 1

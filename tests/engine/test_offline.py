@@ -48,6 +48,11 @@ def test_a_wild_first_stamp_does_not_lose_the_file():
     assert predicted(np.array([1e9, *T[1:]]), breath(T)).status[-1] == "ok"
 
 
+@pytest.mark.parametrize("stuck", [20.0, np.nan])
+def test_rows_whose_stamps_stand_still_are_not_ok(stuck):
+    assert "ok" not in predicted(np.where(T > 20, stuck, T), breath(T)).status[104:]
+
+
 def test_times_in_milliseconds_are_named_and_never_valid():
     result = predicted(T * 1000, breath(T))
     assert "ok" not in result.status and "milliseconds" in result.reason[-1]
@@ -75,7 +80,8 @@ def test_the_in_process_predictor_gives_what_a_table_gives():
         lambda: Predictor().update([1, 2, np.nan], 0),
         lambda: Predictor().update([1, 2, 3, 4], 0),
         lambda: Predictor().update([], 0),
-        lambda: Predictor().update("here", 0),
+        lambda: Predictor().update("1.5", 0),
+        lambda: Predictor().update(True, 0),
     ],
 )
 def test_a_mistake_with_the_in_process_predictor_is_an_input_error(mistake):

@@ -11,7 +11,6 @@ from forebreath.estimation.axes import projector
 from forebreath.predictors.protocol import Directions, Refused, Sample
 
 COMPARE_EVERY_S = 0.2
-TOGETHER_S = 0.15  # Two samples are compared only if their stamps are this close.
 DISTANCE_MEMORY = 8  # Pairs.
 MIRROR_MEMORY = 60
 MIN_PAIRS = 4
@@ -21,7 +20,9 @@ MIRRORED_CORRELATION = -0.4
 MIRRORED_DEVIATIONS = -2.8  # Of a correlation that is chance alone.
 MIRRORED_COVARIANCE_MM2 = -0.5
 MOVED_MM = 1.5
-CHANGEABLE = 0.9  # A stream with a new position this often stays set aside until it has another.
+NOISY_MM = 0.03  # A tracker with this much noise does not give the same number twice, unless it rounds.
+NOISE_SAMPLES = 30
+NOISE_ORDER = 6  # Differences of this order hold almost none of the breathing.
 
 
 @lru_cache(maxsize=64)
@@ -42,8 +43,6 @@ class Agreement:
         self._moments = [[0.0] * 5 for _ in range(3)]  # Both means, both variances, the covariance.
 
     def compare(self, sample: Sample, other: Sample, max_offset: float) -> None:
-        if abs(sample.t - other.t) > TOGETHER_S:
-            return
         self.compared_at = sample.t
         first, second = sample.position, other.position
         if sample.directions or other.directions:
@@ -76,14 +75,25 @@ class Agreement:
         )
 
 
+def _is_noisy(stream: Stream) -> bool:
+    if len(stream.recent) < NOISE_SAMPLES:
+        return False
+    positions = [sample.position for sample in stream.recent][-NOISE_SAMPLES:]
+    roughness = np.median(np.abs(np.diff(positions, NOISE_ORDER, axis=0)), axis=0).max()
+    return bool(roughness > NOISY_MM * math.sqrt(math.comb(2 * NOISE_ORDER, NOISE_ORDER)))
+
+
+def _has_moved(other: Stream, stream: Stream) -> bool:
+    """Whether the other has moved, along what both measure, since the stream last did."""
+    then, latest = other.nearest(stream.changed_at), other.recent[-1]
+    motion = np.subtract(latest.position, then.position) @ _shared(stream.recent[-1].directions, latest.directions)
+    return math.hypot(*motion) > MOVED_MM
+
+
 def refuse_if_frozen(stream: Stream, others: Iterable[Stream], now: float) -> None:
-    """For a stream that repeats its last position exactly: raises `Refused` if another has moved since."""
-    for other in others:
-        if other is stream or now >= other.live_until:
-            continue
-        then, latest = other.nearest(stream.changed_at), other.recent[-1]
-        motion = np.subtract(latest.position, then.position) @ _shared(stream.recent[-1].directions, latest.directions)
-        if stream.frozen or math.hypot(*motion) > MOVED_MM:
-            # A tracker that reports whole pixels repeats itself at rest, and is judged anew each time.
-            stream.frozen = stream.changes > CHANGEABLE * stream.used
-            raise Refused("frozen", f"stream '{stream.name}' is frozen: it repeats one position while another moves")
+    """For a stream that repeats its last position exactly: raises `Refused` unless the target may be at rest."""
+    if not stream.repeating:
+        stream.repeating, stream.frozen = True, not stream.rests and _is_noisy(stream)
+    live = (other for other in others if other is not stream and now < other.live_until)
+    if stream.frozen or any(_has_moved(other, stream) for other in live):
+        raise Refused("frozen", f"stream '{stream.name}' is frozen: it repeats one position exactly")

@@ -19,7 +19,7 @@ ABANDONED_S = 60.0  # A target that has been silent this long gives its place to
 class Engine:
     """The same calls with the same `now` give the same results. `now` never decreases."""
 
-    def __init__(self, settings: EngineSettings, run: str) -> None:
+    def __init__(self, settings: EngineSettings, run: str, first_epoch: int = 0) -> None:
         self.settings = settings  # Replaced by the horizon command.
         self.run = run
         self.jobs: list[TrainingJob] = []  # The driver takes these out and runs them.
@@ -28,7 +28,7 @@ class Engine:
         self._latest: dict[str, Prediction] = {}
         self._tickets = 0
         # Where a new target starts counting, so that one which is dropped and returns still counts upward.
-        self._first_seq = self._first_epoch = 0
+        self._first_seq, self._first_epoch = 0, first_epoch
 
     def measure(self, measurement: Measurement, now: float) -> Prediction | Refusal:
         """Use a validated measurement and predict at once, or say why not."""

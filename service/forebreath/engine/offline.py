@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from forebreath.engine.core import Engine
 from forebreath.engine.events import Refusal, Trained
 from forebreath.engine.settings import EngineSettings
+from forebreath.engine.stream import FAULT_RUN
 from forebreath.engine.table_clock import LONGEST_GAP_S, TableClock
 from forebreath.predictors.protocol import Array
 from forebreath_client.messages import MAX_TIME_S, Measurement, Prediction
@@ -54,8 +55,8 @@ class Forecasts:
 class OfflineEngine:
     """The engine with its fits run on the spot, and each model handed over after a fixed simulated delay."""
 
-    def __init__(self, settings: EngineSettings) -> None:
-        self.engine = Engine(settings, "offline")
+    def __init__(self, settings: EngineSettings, first_epoch: int = 0) -> None:
+        self.engine = Engine(settings, "offline", first_epoch)
         self.retrained: list[float] = []
         self._pending: deque[tuple[float, Trained]] = deque()
 
@@ -109,17 +110,18 @@ class RowFeeder:
         self._settings = settings
         self.driver, self.clock = OfflineEngine(settings), TableClock()
         self.refusals: Counter[str] = Counter()
+        self._refused_in_a_row = 0
         self._doubted_row: dict[str, Any] = {}
 
     def feed(self, message: dict[str, Any], arrival: float) -> tuple[float, Prediction | None, str]:
         """The row's arrival, the prediction then, and why the row was not used, if it was not."""
         stated = abs(arrival) <= MAX_TIME_S
         time = arrival if stated else message["t"]
-        clock = self.clock
+        clock, before = self.clock, self.clock.now
         if abs(time) <= MAX_TIME_S:
-            if clock.restarts(time):
-                retrained = self.driver.retrained
-                self.driver, clock = OfflineEngine(self._settings), TableClock()
+            if clock.restarts(time, stated):
+                retrained, last = self.driver.retrained, self.driver.engine.predict(TARGET, clock.now)
+                self.driver, clock = OfflineEngine(self._settings, last["epoch"] + 1 if last else 0), TableClock()
                 self.driver.retrained, self.clock = retrained, clock
             if clock.confirms(time) and not isinstance(self.driver.measure(self._doubted_row, clock.now), Refusal):
                 self.refusals["clock"] -= 1
@@ -137,12 +139,17 @@ class RowFeeder:
         else:
             result = self.driver.measure(message, clock.now)
         if not isinstance(result, Refusal):
+            self._refused_in_a_row = 0
             return clock.now, result, ""
 
         self.refusals[result.cause] += 1
+        self._refused_in_a_row = self._refused_in_a_row + 1 if clock.now == before else 0
         prediction = self.driver.engine.predict(TARGET, clock.now)
-        if prediction and clock.doubted == time and time - clock.now <= LONGEST_GAP_S:
+        if prediction and clock.doubted == time and (stated or time - clock.now <= LONGEST_GAP_S):
             return time, {**prediction, "status": "stale", "reason": ""}, result.reason
+        if prediction and prediction["valid"] and self._refused_in_a_row >= FAULT_RUN:
+            # Rows are going by while the table's clock stands still, so nothing would ever go stale.
+            prediction = {**prediction, "status": "unreliable", "reason": "no row is being used"}
         return clock.now, prediction, result.reason
 
 

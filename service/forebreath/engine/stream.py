@@ -1,8 +1,7 @@
 """One stream of one target: who sends it, how often, and whether its stamps make sense.
 
-A stream has a clock fault after `FAULT_RUN` refused stamps in a row. It recovers with the first stamp that
-agrees with the service's clock again; if its stamps had gone backwards, that stamp must also be no older on
-arrival than its stamps used to be.
+A stream has a clock fault after `FAULT_RUN` refused stamps in a row, or when a stamp goes backwards and that many
+in a row are older on arrival than its stamps used to be. It recovers with the first stamp that is right again.
 """
 
 import math
@@ -18,8 +17,12 @@ SHORTEST_LIFE_S = 0.3
 UNKNOWN_LIFE_S = 1.0
 PERIODS_KEPT = 9
 STAMPS_KEPT = 64
+SAMPLES_KEPT = 320  # At 100 Hz, as far back as another stream's sample may be late.
+TOGETHER_S = 0.1
+BRIDGED_S = 0.7  # A straight line follows breathing well enough over this.
 FAULT_RUN = 3
-REORDER_S = 0.2  # A stream's own samples may overtake each other by this much without suspicion.
+REORDER_S = 0.2  # A sample may be this much older on arrival than usual without suspicion.
+REST_S = 3.0  # The longest pause between two breaths.
 BACKLOG_S = 0.3  # A sample this much older on arrival than usual counts as having come when it should have.
 AGE_MEMORY = 0.05  # The newest sample's share in the usual age.
 
@@ -34,11 +37,11 @@ class Stream:
         self.live_until = -math.inf
         self.period: float | None = None
         self.newest = -math.inf  # Stamp.
-        self.recent: deque[Sample] = deque(maxlen=STAMPS_KEPT)
+        self.recent: deque[Sample] = deque(maxlen=SAMPLES_KEPT)
         self.position: Sequence[float] = ()
         self.changed_at = -math.inf  # The stamp of the newest sample that differed from the one before.
-        self.changes = 0
-        self.frozen = False
+        self.repeating = self.frozen = False
+        self.rests = False  # Whether it has repeated a position briefly, as one that rounds to pixels does.
         self.clock_fault = ""
         self.clock_fault_until = -math.inf
         self._stamps: deque[float] = deque(maxlen=STAMPS_KEPT)
@@ -54,14 +57,17 @@ class Stream:
         age = now - t
         if not -MAX_AHEAD_S <= age <= MAX_AGE_S:
             self._refuse_stamp(clock_complaint(t, now), now)
-        if self._backward_stamps >= FAULT_RUN and age > self._usual_age + REORDER_S:
-            self._bad_stamps = FAULT_RUN
-            self._refuse_stamp(f"its clock has stepped back by about {age - self._usual_age:.2g} s", now)
-        if t <= self.newest:
-            self._backward_stamps += t < self.newest - REORDER_S
-            if t in self._stamps:
-                hint = "; its stamps are all zero, so they were probably never set" if t == 0 else ""
-                raise Refused("repeat", f"stream '{self.name}' repeated a stamp{hint}")
+        if age <= self._usual_age + REORDER_S:
+            self._backward_stamps = 0
+        elif self._backward_stamps or t < self.newest:
+            self._backward_stamps += 1
+            if self._backward_stamps > FAULT_RUN:
+                self._bad_stamps = FAULT_RUN
+                step = f"its clock has stepped back by about {age - self._usual_age:.2g} s"
+                self._refuse_stamp(f"{step}; set it right, or reset the target if its stamps are true", now)
+        if t <= self.newest and t in self._stamps:
+            hint = "; its stamps are all zero, so they were probably never set" if t == 0 else ""
+            raise Refused("repeat", f"stream '{self.name}' repeated a stamp{hint}")
 
     def _refuse_stamp(self, complaint: str, now: float) -> None:
         reason = f"clock fault on stream '{self.name}': {complaint}"
@@ -84,10 +90,11 @@ class Stream:
                 self.period = sorted(self._periods)[(len(self._periods) - 1) // 2]
                 self._life = max(LIVE_PERIODS * self.period, SHORTEST_LIFE_S)
             self._usual_age += max(AGE_MEMORY, 1 / self.used) * (now - t - self._usual_age)
-            self.newest, self._backward_stamps = t, 0
+            self.newest = t
         if sample.position != self.position:
-            self.position, self.changed_at = sample.position, sample.t
-            self.changes, self.frozen = self.changes + 1, False
+            if self.repeating and sample.t - self.changed_at < REST_S:
+                self.rests = True
+            self.position, self.changed_at, self.repeating, self.frozen = sample.position, sample.t, False, False
         # A backlog that arrives at last is not fresh input.
         self.live_until = min(now, self.newest + self._usual_age + BACKLOG_S) + self._life
 
@@ -100,6 +107,21 @@ class Stream:
             if sample.t < t:
                 break
         return best
+
+    def at(self, t: float) -> Sample | None:
+        """What it saw at `t`: a sample stamped near then, or a line between two."""
+        near = self.nearest(t)
+        if abs(near.t - t) <= TOGETHER_S:
+            return near
+        around = [sample for sample in self.recent if abs(sample.t - near.t) < BRIDGED_S]
+        across = [
+            sample for sample in around if (sample.t > t) != (near.t > t) and sample.directions == near.directions
+        ]
+        if not across:
+            return None
+        far = min(across, key=lambda sample: abs(sample.t - t))
+        share = (t - near.t) / (far.t - near.t)
+        return near._replace(position=[a + share * (b - a) for a, b in zip(near.position, far.position, strict=True)])
 
     def report(self, now: float) -> StreamReport:
         return {

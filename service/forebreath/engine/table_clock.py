@@ -24,8 +24,9 @@ class TableClock:
         self.now = doubted
         return True
 
-    def restarts(self, time: float) -> bool:
-        self._rows_behind = self._rows_behind + 1 if time < self.now - LONGEST_GAP_S else 0
+    def restarts(self, time: float, stated: bool) -> bool:
+        behind = time < self.now - (MAX_AGE_S if stated else LONGEST_GAP_S)
+        self._rows_behind = self._rows_behind + 1 if behind else 0
         return self._rows_behind == RESTART_ROWS
 
     def advance(self, time: float, stated: bool) -> None:

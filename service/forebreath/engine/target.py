@@ -12,6 +12,7 @@ The status is the first of these that applies:
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import islice
 
 from forebreath.engine.agreement import COMPARE_EVERY_S, Agreement, refuse_if_frozen
 from forebreath.engine.settings import EngineSettings
@@ -143,7 +144,11 @@ class Target:
                 pair = stream.name, other.name
                 agreement = self._agreements.get(pair) or self._agreements.setdefault(pair, Agreement())
                 if sample.t >= agreement.compared_at + COMPARE_EVERY_S:
-                    agreement.compare(sample, other.nearest(sample.t), settings.max_offset)
+                    # Where the two take turns, only the sample before has one of the other's on each side.
+                    for own in islice(reversed(stream.recent), 2):
+                        if own.t > agreement.compared_at and (seen := other.at(own.t)):
+                            agreement.compare(own, seen, settings.max_offset)
+                            break
 
     def status(self, now: float, bound: float, max_bound: float) -> tuple[Status, str]:
         if now >= self.stale_at:
@@ -153,9 +158,12 @@ class Target:
         for stream in self.streams.values():
             if now < stream.clock_fault_until:
                 return "unreliable", stream.clock_fault
-        for pair, agreement in self._agreements.items():
-            if agreement.complaint and now < self.streams[pair[1]].live_until:
-                return "unreliable", agreement.complaint
+        for (name, other_name), agreement in self._agreements.items():
+            if agreement.complaint:
+                # A calibrated stream stays in doubt when its reference stops; a reference left alone does not.
+                other = self.streams[other_name]
+                if now < other.live_until and (not other.reference or now < self.streams[name].live_until):
+                    return "unreliable", agreement.complaint
         if not self._has_reference:
             names = ", ".join(f"'{stream.name}'" for stream in self.streams.values() if not stream.reference)
             return "warming_up", f"no reference stream yet: {names} is set to be calibrated against one"

@@ -20,6 +20,20 @@ MAX_BIAS = 6.0  # Standard deviations; a larger bias agitates no more than this.
 MANOEUVRE_BIAS = 3.5
 MANOEUVRE_GAIN = 4.0
 TREND_MEMORY_S = 8.0
+USELESS_MM2 = 10.0**2  # A sample with this much noise says nothing.
+BLIND_AFTER_S = 1.5
+BLIND_DRIFT_MM_S = 0.5
+
+
+@kernel
+def go_blind(belief: Record, noise: float, dt: float) -> None:
+    """While samples come that say nothing of this axis, its level may be drifting off unseen.
+
+    The oscillators' variance has a ceiling, so without this a quiet axis would keep a small bound for ever.
+    """
+    dt = min(dt, BLIND_AFTER_S)  # A gap in all the input is the engine's concern.
+    belief.blind = belief.blind + dt if noise > USELESS_MM2 else 0.0
+    belief.P[LEVEL, LEVEL] += 2 * BLIND_DRIFT_MM_S**2 * max(belief.blind - BLIND_AFTER_S, 0.0) * dt
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from forebreath.estimation.adaptation import BLIND_AFTER_S
 from forebreath.estimation.features import FEATURES, HABIT, describe, learn_habit
 from forebreath.estimation.fusion import REWIND, MultiRateFilter
 from forebreath.estimation.hindsight import ALARM_RATE, GUARD_FAITH, HINDSIGHT, KEPT, advise, judge, running_error
@@ -46,11 +47,13 @@ def _look_ahead(
             largest = max(largest, habits[a].variance)
         else:
             hold_still(outlook, a, along(model[a], samples[count - 1]))
+    advise(hindsight, outlook)
     for a in range(3):
         if model[a].measured:
             belief = beliefs[(count - 1) % REWIND, a]
             describe(features[a], outlook, earlier, a, habits[a], model[a], belief, largest, stepping)
-    advise(hindsight, outlook)
+            if belief.blind > BLIND_AFTER_S:
+                outlook.reliance[a] = 0.0  # The network has never seen an axis go unmeasured.
     error, surprise = running_error(hindsight)
     return stepping, error, surprise
 

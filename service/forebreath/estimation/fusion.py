@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from forebreath.estimation import axes
-from forebreath.estimation.adaptation import adapt, follow_trend
+from forebreath.estimation.adaptation import adapt, follow_trend, go_blind
 from forebreath.estimation.jit import Array, Records, kernel
 from forebreath.estimation.kalman import forget_level, predict, sample_variance, update
 from forebreath.estimation.layout import AXIS, BELIEF, HELD, INTERVAL, NO_OFFSET, OFFSETS, SAMPLE, STATES, STEP, USED
@@ -20,7 +20,8 @@ from forebreath.estimation.priors import set_untrained
 REWIND = 256  # How many samples back a late one may land.
 CAPACITY = 12_000  # Samples kept for training: 90 s at 100 Hz, when just trimmed.
 TRIMMED = 9_500
-CATCH_UP = 1_000  # A new model is run over this many samples before it takes over.
+CATCH_UP = 1_000  # A new model is run over this many samples before it takes over,
+MIN_REFERENCES = 4  # and over at least this many of a reference, which fix the level.
 
 
 @kernel
@@ -34,7 +35,7 @@ def run(model: Records, samples: Records, beliefs: Records, first: int, count: i
         for n in range(first, count):
             sample, belief, start = samples[n], beliefs[n % REWIND, a], afresh and n == first
             if start:
-                belief.bias = belief.agitation = 0.0
+                belief.bias = belief.agitation = belief.blind = 0.0
                 for i in range(STATES):
                     belief.x[i] = 0.0
                     for j in range(STATES):
@@ -48,9 +49,13 @@ def run(model: Records, samples: Records, beliefs: Records, first: int, count: i
             if start or sample.kind == STEP:
                 forget_level(belief)
             belief.innovation = belief.S = 0.0
-            if sample.kind != HELD and axis.seen[sample["view"]]:
+            if sample.kind == HELD:
+                continue
+            noise = sample_variance(axis, sample) if axis.seen[sample["view"]] else math.inf
+            go_blind(belief, noise, dt)
+            if noise < math.inf:
                 update(belief, axis, sample)
-                adapt(belief, sample_variance(axis, sample), dt)
+                adapt(belief, noise, dt)
 
 
 @kernel
@@ -104,10 +109,7 @@ class MultiRateFilter:
         self.views: list[Array] = []
         self._references: list[bool] = []
         self._referenced_views: set[int] = set()
-        self._set_untrained(np.eye(3))
-
-    def _set_untrained(self, basis: Array) -> None:
-        self.model["direction"] = basis
+        self.model["direction"] = np.eye(3)
         for axis in self.model:
             set_untrained(axis)
 
@@ -115,13 +117,12 @@ class MultiRateFilter:
         self._references.append(reference)
         return len(self._references) - 1
 
-    def add_view(self, view: Array) -> bool:
-        """Takes a view that commutes with the others. Gives whether the axes had to change, which loses the model."""
+    def add_view(self, view: Array) -> None:
+        """Takes a view that commutes with the others. If the axes must turn, each gets the widest one's model."""
         self.views.append(view)
-        changed = not axes.suits(self.model["direction"], self.views)
-        if changed:
-            self._set_untrained(axes.common_basis(self.views))
-        return changed
+        if not axes.suits(self.model["direction"], self.views):
+            self.model[:] = self.model[self.model["variance"].sum(axis=1).argmax()].copy()
+            self.model["direction"] = axes.common_basis(self.views)
 
     def connect(self, stream: int, view: int) -> None:
         """To be called before a stream's first sample in a view."""
@@ -154,7 +155,9 @@ class MultiRateFilter:
         return axes.sees(self.model["direction"] if basis is None else basis, self.views)
 
     def _catch_up(self) -> None:
-        run(self.model, self.samples, self.beliefs, max(self.count - CATCH_UP, 0), self.count, True)
+        references = np.flatnonzero(np.array(self._references)[self.samples["stream"][: self.count]])
+        first = min([max(self.count - CATCH_UP, 0), *references[-MIN_REFERENCES:].tolist()])
+        run(self.model, self.samples, self.beliefs, first, self.count, True)
 
     def reaches(self, t: float) -> bool:
         """Whether a sample stamped `t` can still be put in its place."""

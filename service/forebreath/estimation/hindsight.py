@@ -24,6 +24,10 @@ NARROWEST, WIDEST = 0.85, 4.0
 # Misses come in runs. Each raises an alarm that soon fades, and all but the first of a run widen the bound.
 ALARM_RATE = 0.15
 ALARM_MEMORY_S = 3.0
+# After an error far above what the model expects, the motion is of a new kind, and the bound stays wider for longer.
+UNEASY_SURPRISE = 1.6
+MAX_UNEASE = 0.25
+UNEASE_MEMORY_S = 12.0
 
 HINDSIGHT = np.dtype(
     [
@@ -37,6 +41,7 @@ HINDSIGHT = np.dtype(
         ("effort", "f8", 3),
         ("log_scale", "f8"),
         ("alarm", "f8"),
+        ("unease", "f8"),
     ],
     align=True,
 )
@@ -97,6 +102,9 @@ def judge(hindsight: Record, past: Records, model: Records, sample: Record, beli
     hindsight.excess = fading * hindsight.excess + elapsed * excess
     hindsight.expected = fading * hindsight.expected + elapsed * expected
 
+    unease = min(running_error(hindsight)[1] - UNEASY_SURPRISE, MAX_UNEASE)
+    hindsight.unease = max(hindsight.unease * math.exp(-elapsed / UNEASE_MEMORY_S), unease)
+
     # Quantile tracking: a miss widens the bound 19 times as much as a hit narrows it. A sample that is
     # mostly noise says little about the forecast, and counts for less.
     missed = 1.0 if error > radius(total, squares) ** 2 else 0.0
@@ -108,7 +116,7 @@ def judge(hindsight: Record, past: Records, model: Records, sample: Record, beli
 @kernel
 def advise(hindsight: Record, outlook: Record) -> None:
     """Sets the outlook's scale, and its reliance: the least-squares weight of the recent corrections."""
-    outlook.scale = math.exp(hindsight.log_scale + max(hindsight.alarm - ALARM_RATE, 0.0))
+    outlook.scale = math.exp(hindsight.log_scale + max(hindsight.alarm - ALARM_RATE, hindsight.unease))
     for a in range(3):
         weight = (hindsight.help[a] + GUARD_FAITH) / (hindsight.effort[a] + GUARD_FAITH)
         outlook.reliance[a] = min(max(weight, 0.0), 1.0)

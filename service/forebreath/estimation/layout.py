@@ -71,6 +71,7 @@ BELIEF = np.dtype(
         ("innovation", "f8"),
         ("S", "f8"),  # The innovation's variance; 0 if the sample did not measure this axis.
         ("bias", "f8"),  # The recent innovations' running mean, in its own standard deviations.
+        ("blind", "f8"),  # For how long the samples have said nothing useful about this axis.
         ("agitation", "f8"),  # The log of the factor on the process noise.
     ],
     align=True,

@@ -10,7 +10,7 @@ import numpy as np
 from forebreath.estimation import axes
 from forebreath.estimation.corrector import CorrectingForecaster
 from forebreath.estimation.forecaster import Forecaster
-from forebreath.estimation.fusion import CATCH_UP, MultiRateFilter
+from forebreath.estimation.fusion import MIN_REFERENCES, MultiRateFilter
 from forebreath.estimation.jumps import JumpWatch, is_suspect
 from forebreath.estimation.layout import HELD, MAX_VIEWS
 from forebreath.estimation.outlook import path
@@ -18,7 +18,7 @@ from forebreath.predictors.protocol import Directions, Fit, Forecast, Model, Ref
 
 FIRST_TRAINING_S = 10.0
 MIN_SAMPLES = 12
-MIN_REFERENCES = 4
+REFERENCES_WITHIN_S = 20.0
 WINDOW_S = 120.0
 # While the window fills, the next fit comes when it has grown by this share; after that, every `REFRESH_S`.
 GROWTH = 0.45
@@ -54,8 +54,7 @@ class FusedPredictor:
         self._connected: set[tuple[int, int]] = set()
         self._origin = [0.0, 0.0, 0.0]  # The first position; the filter works about it.
         self._origin_array = np.zeros(3)
-        self._samples_seen = 0
-        self._references = deque([-math.inf], maxlen=MIN_REFERENCES)  # The latest reference samples' numbers.
+        self._references = deque([-math.inf], maxlen=MIN_REFERENCES)  # The latest reference samples' stamps.
         self._since = -math.inf  # Breathing before this was different, and is not trained on.
         self._training_due = FIRST_TRAINING_S
 
@@ -70,8 +69,7 @@ class FusedPredictor:
                     f"stream '{sample.stream}' measures along directions that are neither parallel nor square to "
                     "the earlier ones; use orthogonal slices, or start a new epoch",
                 )
-            if fused.add_view(projector):
-                self.ready = False
+            fused.add_view(projector)
         if not self._streams:
             self._origin = list(sample.position)
             self._origin_array = np.array(self._origin, dtype=float)
@@ -98,14 +96,13 @@ class FusedPredictor:
             raise Refused("late", f"stream '{name}' sent a sample older than the filter's history")
         if abs(t - watch.stepped_at) < window / 2:
             raise Refused("step", f"stream '{name}' averaged over a step in position")
-        stream, view = self._channels.get((name, directions)) or self._connect(sample)
+        stream, view = channel = self._channels.get((name, directions)) or self._connect(sample)
         x0, y0, z0 = self._origin
         index, size, deviations = fused.insert(t, x - x0, y - y0, z - z0, window, sigma, stream, view)
-        self._samples_seen += 1
         if reference:
-            self._references.append(self._samples_seen)
+            self._references.append(t)
 
-        confirming = bool(watch.suspects) and watch.settle(index, t, stream)
+        confirming = bool(watch.suspects) and watch.settle(index, t, channel)
         if watch.steps != self.jumps:
             self.jumps = watch.steps
             self.forecaster.follow_step(watch.step)
@@ -115,10 +112,10 @@ class FusedPredictor:
         # The filter then takes it out again, and a spike leaves no trace.
         self.error, self.surprise = self.forecaster.look_ahead(index, t + lead, not (suspect or settling))
         if suspect:
-            watch.hold(index, t, stream)
+            watch.hold(index, t, channel)
 
         if watch.suspects:
-            held = next(name for name, number in self._streams.items() if number in watch.suspects)
+            held = list(self._streams)[min(watch.suspects)[0]]
             self.trouble = f"stream '{held}' jumped; its next sample will tell a spike from a step"
         elif settling:
             self.trouble = "the position has just stepped, or the streams disagree"
@@ -135,7 +132,7 @@ class FusedPredictor:
     def training(self, now: float, surprised: bool) -> Fit | None:
         if now < self._training_due and not (surprised and self.ready):
             return None
-        if self._samples_seen - self._references[0] > CATCH_UP / 2:
+        if now - self._references[0] > REFERENCES_WITHIN_S:
             return None  # Without a reference, a new model would lose the gains and offsets that this one knows.
         samples = self.filter.since(max(now - WINDOW_S, self._since))
         if np.count_nonzero(samples["kind"] != HELD) < MIN_SAMPLES:
