@@ -12,6 +12,7 @@ from forebreath.daemon.replay import recorded_settings
 from forebreath.engine.events import Command
 from forebreath.engine.offline import OfflineEngine
 from forebreath.engine.settings import EngineSettings
+from forebreath.estimation.axes import projector
 from forebreath.evaluation.metrics import Track
 from forebreath_client.errors import InputError
 from forebreath_client.frames import convert_vector
@@ -78,8 +79,7 @@ def rerun(course: Course, horizon: float, predictor: str, warm_up: float) -> Tra
         predicted = np.array(prediction["position"])
         miss = convert_vector(reference["position"], reference["frame"], settings.frame) - predicted
         if directions := reference.get("directions"):  # Along the others, the measurement says nothing.
-            seen = np.array([convert_vector(d, reference["frame"], settings.frame) for d in directions])
-            miss = np.linalg.pinv(seen) @ seen @ miss
+            miss = projector([convert_vector(d, reference["frame"], settings.frame) for d in directions]) @ miss
         rows.append([reference["t"], *predicted, *(predicted + miss), prediction["bound"], prediction["valid"]])
     if not rows:
         raise InputError("the recording ends before its first prediction")

@@ -13,6 +13,10 @@ Model = dict[str, Any]
 # Picklable, and free of shared state, since it runs in the trainer process. None means "no better model".
 Fit = Callable[[], Model | None]
 
+# A stream is live until this many of its periods pass with no sample, and for at least this long.
+LIVE_PERIODS = 3
+SHORTEST_LIFE_S = 0.3
+
 
 class Sample(NamedTuple):
     """A measurement that passed the engine's checks. Samples may come in any order of `t`."""

@@ -10,14 +10,22 @@ from typing import ClassVar
 
 import numpy as np
 
-from forebreath.predictors.protocol import Array, Directions, Fit, Forecast, Model, Refused, Sample
+from forebreath.estimation.axes import same_view
+from forebreath.predictors.protocol import (
+    LIVE_PERIODS,
+    SHORTEST_LIFE_S,
+    Array,
+    Directions,
+    Fit,
+    Forecast,
+    Model,
+    Refused,
+    Sample,
+)
 from forebreath.predictors.published.lane import Lane
 from forebreath.predictors.published.method import Method
 
 CLEARLY_FASTER = 0.8  # Of the period in use; streams of about the same rate must not take turns.
-SILENT_PERIODS = 3  # With the next, the engine's rule for a live stream.
-MIN_SILENCE_S = 0.3
-SAME_SPAN = 0.02  # About one degree.
 SIGMAS_IN_BOUND = {1: 1.960, 2: 2.448, 3: 2.795}  # The 95% radius of a unit normal in that many dimensions.
 
 
@@ -78,7 +86,7 @@ class Published:
         if len(basis) > len(self._basis):
             self.jumps += bool(self._lanes)
             self._basis, self.unmeasured, self._lanes = basis, rest.tolist(), {}
-        elif np.abs(basis.T @ basis - self._basis.T @ self._basis).max() > SAME_SPAN:
+        elif not same_view(basis.T @ basis, self._basis.T @ self._basis):
             raise Refused(
                 "directions",
                 "this predictor needs every sample to measure the same directions; the default predictor does not",
@@ -88,7 +96,7 @@ class Published:
     def _choose(self, stream: str, lane: Lane) -> None:
         current = self._lanes.get(self._chosen, lane)
         period = current.period if current.period < np.inf else lane.period
-        silent = lane.t - current.t > max(SILENT_PERIODS * period, MIN_SILENCE_S)
+        silent = lane.t - current.t > max(LIVE_PERIODS * period, SHORTEST_LIFE_S)
         if current is lane or silent or lane.period < CLEARLY_FASTER * current.period:
             self.jumps += current is not lane and self.ready
             self._chosen, current = stream, lane
