@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from forebreath_client.errors import InputError
+from forebreath_sim.cache import cache_folder
 
 CREDIT = (
     "Volunteer recordings by Krilavicius, Zliobaite, Vidugiriene, Simonavicius and Jarusevicius (2013, "
@@ -84,7 +85,7 @@ def paths(folder: Path | None = None) -> list[Path]:
 def _download(name: str) -> Path:
     import pooch
 
-    store = pooch.create(pooch.os_cache("forebreath"), BASE_URL, registry=SHA256, env="FOREBREATH_CACHE")
+    store = pooch.create(cache_folder(), BASE_URL, registry=SHA256)
     remedy = f"put the files of {BASE_URL} in a folder, and name it with --volunteers or {FOLDER_VARIABLE}"
     try:
         return Path(store.fetch(name, downloader=pooch.HTTPDownloader(timeout=DOWNLOAD_TIMEOUT_S)))

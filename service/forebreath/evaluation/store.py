@@ -1,22 +1,16 @@
 """Finished trials on disk, so that an interrupted run goes on where it stopped. It holds figures, and no names."""
 
 import json
-import os
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from forebreath.evaluation.metrics import METRICS, Figures
+from forebreath_sim.cache import cache_folder
 
 FORMAT_VERSION = 1
 SUFFIX = ".trial"
 ABANDONED_S = 14 * 24 * 3600.0
-
-
-def default_folder() -> Path:
-    import pooch
-
-    return Path(os.environ.get("FOREBREATH_CACHE") or pooch.os_cache("forebreath"), "evaluate")
 
 
 class Store:
@@ -24,7 +18,7 @@ class Store:
 
     def __init__(self, folder: Path | None) -> None:
         self._temporary = folder is None
-        self._folder = folder or default_folder()
+        self._folder = folder or cache_folder() / "evaluate"
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._used: list[Path] = []
         self.reused = 0
