@@ -107,6 +107,10 @@ def test_a_spots_name_stays_text(estimate):
     assert [row[0] for row in csv.reader(io.StringIO(out))] == ["spot", "'=1+1", r"'\x1b[2J'"]
 
 
+def test_a_name_is_no_formula_for_a_spreadsheet_that_splits_at_semicolons(estimate):
+    assert "\nab;'=1+1," in estimate(CLEAN.replace("\na,", '\n"ab;=1+1",'))[1]
+
+
 def test_the_study_prints_the_same_figures_as_json_and_as_a_table_and_plots_them(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     results = json.loads(cli("range", "study", "--repeats", 1, "--json")[1])["results"]

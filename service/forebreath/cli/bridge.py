@@ -9,6 +9,7 @@ import typer
 from forebreath.cli.lifetime import until_stopped
 from forebreath.cli.listen_options import Allow, Host, Port
 from forebreath.cli.options import CONTROL, INPUT, OUTPUT, Control, Input, Keys, Output
+from forebreath_adapters.listener import LOOPBACK, Listener
 from forebreath_client.errors import InputError
 
 IGTL_PORT = 18944
@@ -28,7 +29,7 @@ AllowSimulated = Annotated[
 @app.command()
 def igtl(
     port: Port = IGTL_PORT,
-    host: Host = "127.0.0.1",
+    host: Host = LOOPBACK,
     allow: Allow = None,
     target: Target = None,
     tolerance: Tolerance = math.inf,
@@ -51,7 +52,6 @@ def igtl(
     from forebreath_adapters.igtl.bridge import run_bridge
     from forebreath_adapters.igtl.server import Server
     from forebreath_adapters.igtl.tracker import Tracker, parse_routes
-    from forebreath_adapters.listener import Listener
     from forebreath_client import Feed, Publisher
 
     routes = parse_routes(take or [])

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from forebreath.cli import waveform_options as shared
+from forebreath.cli import waveform_options as played
 from forebreath.cli.read_options import Columns, Rate, TimeColumn, TimeUnit, Unit, Volunteers
 from forebreath_client.errors import InputError
 
@@ -13,14 +13,14 @@ app = typer.Typer()
 
 @app.command()
 def demo(
-    waveform: shared.WaveformName = "regular",
+    waveform: played.WaveformName = "regular",
     seconds: Annotated[float, typer.Option(metavar="S", help="How long to run.")] = 60.0,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open the monitor page.")] = False,
     predictor: Annotated[str, typer.Option(metavar="NAME", help="The service's predictor.")] = "forebreath",
-    stream: shared.Streams = None,
-    fault: shared.Faults = None,
-    kspace: shared.Kspace = False,
-    seed: shared.Seed = 0,
+    stream: played.Streams = None,
+    fault: played.Faults = None,
+    kspace: played.Kspace = False,
+    seed: played.Seed = 0,
     time_column: TimeColumn = None,
     columns: Columns = None,
     time_unit: TimeUnit = None,
@@ -36,14 +36,14 @@ def demo(
     from forebreath_sim.faults import schedule
     from forebreath_sim.readers.options import ReadOptions
 
-    shared.check_seconds(seconds)
+    played.check_seconds(seconds)
     if kspace and (stream or fault):
         raise InputError("--stream and --fault are for tracks, and do nothing with --kspace")
-    shared.stream_specs(stream)
+    played.stream_specs(stream)
     injections = schedule(fault or [])
-    shared.check_faults(injections, seconds)
+    played.check_faults(injections, seconds)
     options = ReadOptions(time_column, columns, time_unit, unit, rate, volunteers)
-    loaded = shared.open_waveform(waveform, options, seed)
+    loaded = played.open_waveform(waveform, options, seed)
     flags = [f"--waveform={waveform}", f"--seed={seed}"]
     flags += [f"--{name.replace('_', '-')}={value}" for name, value in vars(options).items() if value is not None]
     flags += [f"--stream={text}" for text in stream or ()] + [f"--fault={text}" for text in fault or ()]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from forebreath.cli import read_options
+from forebreath.cli.output_files import check_output
 from forebreath_client.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,25 +63,12 @@ def _chosen(values: Names, known: Collection[str], what: str) -> tuple[str, ...]
 def _scenarios(names: Names, streams: Names) -> "tuple[Scenario, ...]":
     from forebreath.engine.settings import EngineSettings
     from forebreath.evaluation.scenarios import SCENARIOS, own_scenario
-    from forebreath_sim.streams import parse_stream
+    from forebreath_sim.streams import parse_streams
 
     named = tuple(SCENARIOS[name] for name in _chosen(names, SCENARIOS, "scenario"))
     if not streams:
         return named
-    specs = tuple(map(parse_stream, streams))
-    if len({spec.name for spec in specs}) < len(specs):
-        raise InputError("each --stream needs a name of its own")
-    return (*(named if names else ()), own_scenario(specs, EngineSettings().horizon))
-
-
-def check_output(path: Path, suffixes: tuple[str, ...], inputs: list[str]) -> None:
-    """Before the work, so that a slip of the hand costs neither an input nor an hour."""
-    if path.suffix.lower() not in suffixes or path.is_dir():
-        raise InputError(f"{path} cannot be the output, which needs a file name that ends in {' or '.join(suffixes)}")
-    if path.exists() and any(Path(name).exists() and path.samefile(name) for name in inputs):
-        raise InputError(f"{path} is one of the inputs, and would be overwritten")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise InputError(f"{path} cannot be written; check that its folder exists")
+    return (*(named if names else ()), own_scenario(parse_streams(streams), EngineSettings().horizon))
 
 
 @app.command()

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from forebreath.cli import read_options
-from forebreath.cli.evaluate import Jobs, Seed, check_output, job_count
+from forebreath.cli.evaluate import Jobs, Seed, job_count
+from forebreath.cli.output_files import PLOT_SUFFIXES, check_output
 
 app = typer.Typer()
 
@@ -37,7 +38,7 @@ def experiment(
     from forebreath_sim.volunteers import CREDIT, paths
 
     if plot:
-        check_output(plot, (".png", ".svg", ".pdf"), [])
+        check_output(plot, PLOT_SUFFIXES)
     sources = find_sources([str(path) for path in paths(volunteers)], ReadOptions())
     typer.echo(f"Running on {len(sources)} volunteer traces.", err=True)
     with start_workers(job_count(jobs, len(sources))) as workers:

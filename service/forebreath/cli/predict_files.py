@@ -1,12 +1,12 @@
 """The files of `forebreath predict`: where each goes, and what it holds."""
 
-import re
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from forebreath.cli.output_files import without_formulas
 from forebreath.engine.offline import Forecasts, Rows, predict_rows
 from forebreath.engine.settings import EngineSettings
 from forebreath_client.errors import InputError
@@ -14,8 +14,6 @@ from forebreath_sim.readers.measurements import read_measurements
 from forebreath_sim.readers.options import ReadOptions
 
 HEADER_START = "issued,t,"
-# Where a spreadsheet would begin a formula, also one that splits the line at semicolons or tabs.
-_FORMULA = re.compile(r"(^|[;\t])(?=[\s\"]*[=+\-@])")
 
 
 def destinations(sources: list[Path], folder: Path) -> list[Path]:
@@ -75,5 +73,5 @@ def as_csv(forecasts: Forecasts, axes: list[str]) -> str:
 
 def _text_cell(text: str) -> str:
     """A reason may quote a stream's name, which must stay text in a spreadsheet."""
-    text = _FORMULA.sub(r"\1'", " ".join(text.splitlines()))
+    text = without_formulas(" ".join(text.splitlines()))
     return '"' + text.replace('"', '""') + '"' if text else ""

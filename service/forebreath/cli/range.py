@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from forebreath.cli.output_files import PLOT_SUFFIXES, check_output
 from forebreath_client.errors import InputError
 
 if TYPE_CHECKING:
@@ -119,8 +120,7 @@ def study(
     as_json: AsJson = False,
 ) -> None:
     """Compare the methods on simulated profiles, by the published protocol."""
-    if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir():
-        raise InputError(f"--plot needs a .png, .svg or .pdf file in a folder that exists, not {plot}")
+    check_output(plot, PLOT_SUFFIXES)
     from forebreath.proton_range.plot import plot_study
     from forebreath.proton_range.study import run_study
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from forebreath.cli.output_files import without_formulas
 from forebreath.proton_range import Estimate, Profiles, RangeError
 from forebreath.proton_range.profiles import PARTICLES, Array, describe_bins, same_bins
 from forebreath_client.errors import InputError
@@ -116,8 +117,7 @@ def estimates_csv(estimates: Sequence[Estimate]) -> str:
 
 def _inert(name: str) -> str:
     """A name that neither a terminal nor a spreadsheet will take for a command."""
-    shown = name if name.isprintable() else repr(name)
-    return f"'{shown}" if shown.startswith(("=", "+", "-", "@")) else shown
+    return without_formulas(name if name.isprintable() else repr(name))
 
 
 def _csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -8,6 +8,7 @@ import typer
 
 from forebreath.cli.listen_options import Allow, Host, Port
 from forebreath.cli.options import CONTROL, INPUT, Control, Input, Keys
+from forebreath.cli.output_files import check_track_outputs
 from forebreath_adapters.listener import LOOPBACK, Listener
 from forebreath_adapters.mri.settings import PORT, ScannerSettings
 from forebreath_client.errors import InputError
@@ -16,21 +17,6 @@ app = typer.Typer()
 
 DEFAULT = ScannerSettings()
 Preview = Annotated[Path | None, typer.Option(metavar="F.png", help="Draw the reference image with the boxes.")]
-
-
-def check_outputs(out: Path | None, preview: Path | None, *inputs: Path) -> None:
-    """Before any work is done: the outputs can be written, and will replace neither an input nor each other."""
-    for path, option, suffix in ((out, "--out", ".csv"), (preview, "--preview", ".png")):
-        if path is None:
-            continue
-        if path.is_dir() or not path.parent.is_dir():
-            raise InputError(f"{option} needs a file's name in a folder that exists, not {path}")
-        if path.is_file() and any(path.samefile(other) for other in inputs):
-            raise InputError(f"{option} would overwrite an input")
-        if path.is_file() and path.suffix.lower() != suffix:
-            raise InputError(f"{option} would overwrite a file that is not a {suffix}")
-    if out and preview and out.resolve() == preview.resolve():
-        raise InputError("--out and --preview need different files")
 
 
 @app.command()
@@ -130,7 +116,7 @@ def scanner(
     plan, publish = Plan(targets, settings, preview), publish and bool(targets)
     if replay:
         replay.open("rb").close()
-    check_outputs(out, preview, *filter(None, [replay]))
+    check_track_outputs(out, preview, *filter(None, [replay]))
     if out and not replay and out.exists() and out.stat().st_size > len(",".join(COLUMNS)) + 2:
         raise InputError(f"{out} is not empty, and a live recording cannot be made again; choose another --out")
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from forebreath.cli import kspace as mri
-from forebreath.cli import waveform_options as shared
+from forebreath.cli import waveform_options as played
 from forebreath.cli.lifetime import until_stopped
 from forebreath.cli.options import CONTROL, INPUT, Control, Input, Keys
 from forebreath.cli.read_options import Columns, Rate, TimeColumn, TimeUnit, Unit, Volunteers
@@ -33,16 +33,16 @@ def _refuse_given(context: typer.Context, names: list[str], why: str) -> None:
 @app.command()
 def simulate(
     context: typer.Context,
-    waveform: shared.WaveformName = "regular",
+    waveform: played.WaveformName = "regular",
     seconds: Annotated[float | None, typer.Option(metavar="S", help="Stop after this long. Default: loop.")] = None,
     target: Annotated[str, typer.Option(metavar="NAME", help="The target's name.")] = "liver",
     targets: Annotated[
         int, typer.Option(min=1, max=MAX_TARGETS, metavar="N", help="Publish NAME, NAME-2, ... NAME-N.")
     ] = 1,
-    stream: shared.Streams = None,
-    fault: shared.Faults = None,
+    stream: played.Streams = None,
+    fault: played.Faults = None,
     list_faults: Annotated[bool, typer.Option("--list-faults", help="Describe the faults and exit.")] = False,
-    seed: shared.Seed = 0,
+    seed: played.Seed = 0,
     input: Input = INPUT,
     control: Control = CONTROL,
     keys: Keys = None,
@@ -52,7 +52,7 @@ def simulate(
     unit: Unit = None,
     rate: Rate = None,
     volunteers: Volunteers = None,
-    kspace: shared.Kspace = False,
+    kspace: played.Kspace = False,
     scanner: mri.ScannerAddress = mri.DEFAULT_SCANNER,
     mrd_file: mri.MrdFile = None,
     lesion: mri.Lesion = "clear",
@@ -77,12 +77,12 @@ def simulate(
         _refuse_given(context, TRACKS_ONLY, "is for tracks, and does nothing with --kspace")
     else:
         _refuse_given(context, KSPACE_ONLY, "needs --kspace")
-    shared.check_seconds(seconds)
+    played.check_seconds(seconds)
     names = [target, *(f"{target}-{number}" for number in range(2, targets + 1))]
     check_name(names[-1], "target")
-    specs, injections, length = shared.stream_specs(stream), schedule(fault or []), seconds or math.inf
-    shared.check_faults(injections, length)
-    loaded = shared.open_waveform(waveform, ReadOptions(time_column, columns, time_unit, unit, rate, volunteers), seed)
+    specs, injections, length = played.stream_specs(stream), schedule(fault or []), seconds or math.inf
+    played.check_faults(injections, length)
+    loaded = played.open_waveform(waveform, ReadOptions(time_column, columns, time_unit, unit, rate, volunteers), seed)
     if kspace:
         mri.simulate_kspace(
             lengthened(loaded, seconds or 0),
@@ -109,7 +109,7 @@ def simulate(
         for name, start in injections:
             typer.echo(f"At {start:g} s, fault {name}: {FAULTS[name].summary}.")
         origin = time.time() + SETUP_S * targets
-        typer.echo(f"{shared.ORIGIN_LINE}{origin:.6f}")
+        typer.echo(f"{played.ORIGIN_LINE}{origin:.6f}")
         messages = scene(loaded, names, specs, injections, seconds=length, seed=seed, origin=origin)
         counts = transmit(link, messages, stop, origin + length)
         if counts["dropped"] and not counts["sent"] and not stop.is_set():

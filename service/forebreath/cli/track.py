@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from forebreath.cli.scanner import Preview, check_outputs
+from forebreath.cli.output_files import check_track_outputs
+from forebreath.cli.scanner import Preview
 from forebreath_client.errors import InputError
 
 app = typer.Typer()
@@ -38,9 +39,9 @@ def track(
     if not (preview or (box and out)) or (out and not box):
         raise InputError("give --box and --out; to choose a box, first draw the first frame with --preview F.png")
     chosen = Box.parse(box) if box else None
-    check_outputs(out, preview)
+    check_track_outputs(out, preview)
     cine = read_cine(folder, series, slice_number, rate)
-    check_outputs(out, preview, *{frame.path for frame in cine.frames})
+    check_track_outputs(out, preview, *{frame.path for frame in cine.frames})
     for note in cine.notes:
         typer.echo(note, err=True)
     positions = track_cine(cine, chosen, preview)

@@ -54,13 +54,11 @@ def check_faults(injections: "list[Injection]", seconds: float) -> None:
 
 
 def stream_specs(texts: list[str] | None) -> "list[StreamSpec]":
-    from forebreath_sim.streams import parse_stream
+    from forebreath_sim.streams import parse_streams
 
-    specs = [parse_stream(text) for text in texts or ("fast", "slow")]
+    specs = list(parse_streams(texts or ("fast", "slow")))
     for spec in specs:
         check_name(spec.name, "stream")
-    if len({spec.name for spec in specs}) < len(specs):
-        raise InputError("each --stream needs a name of its own")
     return specs
 
 
