@@ -2,11 +2,15 @@ import os
 import re
 import signal
 import subprocess
-import sys
 
 import psutil
 
-COMMAND = [sys.executable, "-m", "forebreath", "demo", "--no-browser", "--seconds", "250"]
+from forebreath.cli.demo_kspace import kspace_chain
+from forebreath_sim.synthetic import pattern
+from support.programs import FOREBREATH
+from support.service import free_address
+
+COMMAND = [*FOREBREATH, "demo", "--no-browser", "--seconds", "250"]
 
 
 def interrupt(after, send, *arguments, **settings):
@@ -49,3 +53,10 @@ def test_a_part_that_cannot_start_is_named():
     result = subprocess.run([*COMMAND, "--predictor", "guess"], capture_output=True, text=True, timeout=120)
     assert result.returncode == 2
     assert re.fullmatch("forebreath demo: the service ended early: .*choose one of.*\n", result.stderr)
+
+
+def test_the_scanner_adapter_imports_nothing_from_the_current_folder(tmp_path, monkeypatch):
+    (tmp_path / "typer.py").write_text("open('imported', 'w').close()")
+    monkeypatch.chdir(tmp_path)
+    with kspace_chain(pattern("phantom", 5), target="liver", input=free_address(), control=free_address(), seconds=2):
+        assert not (tmp_path / "imported").exists()

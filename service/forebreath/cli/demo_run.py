@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import typer
 
+from forebreath.cli.demo_kspace import kspace_chain
 from forebreath.cli.demo_processes import Addresses, Parts, Stopped, forget_settings, free_addresses, listens
 from forebreath.cli.demo_view import summary, view
-from forebreath.cli.kspace import kspace_chain
 from forebreath.cli.lifetime import until_stopped
 from forebreath.cli.main import INTERRUPTED
 from forebreath.cli.waveform_options import ORIGIN_LINE, describe

@@ -1,12 +1,7 @@
-"""What `simulate --kspace` and `demo --kspace` do."""
+"""The options of `simulate --kspace`, and what it does."""
 
-import socket
-import subprocess
-import sys
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,14 +11,11 @@ from forebreath_adapters.mri.settings import PORT
 from forebreath_client.errors import InputError
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from forebreath_sim.waveform import Array, Waveform
+    from forebreath_sim.waveform import Waveform
 
 DEFAULT_SCANNER = f"127.0.0.1:{PORT}"
 MOTION_LOG_STEP_S = 0.02
 MAX_SCANNER_DELAY_S = 2.0
-EXIT_WAIT_S = 5.0
 
 ScannerAddress = Annotated[
     str, typer.Option("--scanner", metavar="HOST:PORT", help="With --kspace: the MRD server to send spokes to.")
@@ -50,7 +42,7 @@ MotionLog = Annotated[
 ]
 
 
-def _lesion_target(name: str) -> str:
+def lesion_target(name: str) -> str:
     from forebreath_sim.kspace.phantom import LESION_CENTRE
 
     return f"--target={name}=" + ",".join(f"{value:g}" for value in LESION_CENTRE)
@@ -88,7 +80,7 @@ def simulate_kspace(
 
     def announce(action: str, start: float) -> None:
         typer.echo(f"{action} {length:g} s of {' and '.join(names)} spokes. To track the lesion, the adapter needs:")
-        typer.echo(f"  {_lesion_target('lesion')} --snap" + ("" if mrd_file else f" --delay {scanner_delay:g}"))
+        typer.echo(f"  {lesion_target('lesion')} --snap" + ("" if mrd_file else f" --delay {scanner_delay:g}"))
         if motion_log:
             t = np.arange(0, length, MOTION_LOG_STEP_S)
             table = np.column_stack([start + t, scan.lesion_at(t)])
@@ -103,53 +95,3 @@ def simulate_kspace(
         start = time.time() + length / 2000  # Time enough to write the log.
         announce("Sending", start)
         sender.send(scan, connection, start, scanner_delay)
-
-
-@contextmanager
-def kspace_chain(
-    waveform: "Waveform",
-    *,
-    target: str,
-    input: str,
-    control: str,
-    seconds: float | None,
-    seed: int = 0,
-    lesion: str = "clear",
-) -> Iterator[Callable[["ArrayLike"], "Array"]]:
-    """Runs `forebreath scanner` and sends it spokes. It gives the lesion's true position at Unix times."""
-    import finufft  # noqa: F401 (a missing extra is named here, not in the child)
-    import numpy as np
-
-    from forebreath_sim.kspace import sender
-    from forebreath_sim.kspace.scan import SimulatedScan, within_one_slice
-
-    waveform, orientation = within_one_slice(waveform)
-    scan = SimulatedScan(waveform, seconds or waveform.duration, (orientation,), lesion, seed=seed)
-    command = [sys.executable, "-m", "forebreath", "scanner", _lesion_target(target), "--snap", "--delay", "0"]
-    command += ["--port", "0", "--once", "--quiet", "--input", input, "--control", control]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as adapter:
-        try:
-            sender.compile_kernel(scan)
-            assert adapter.stdout
-            if not (listening := adapter.stdout.readline()):
-                raise InputError("the scanner adapter did not start; see its message above")
-            with sender.connect(listening.split()[-1]) as connection:
-                start = time.time()
-
-                def send() -> None:
-                    with suppress(InputError):  # The adapter logs why it stopped, and leaving the block is no fault.
-                        sender.send(scan, connection, start)
-
-                thread = threading.Thread(target=send, name="forebreath spokes", daemon=True)
-                thread.start()
-                try:
-                    yield lambda t: scan.lesion_at(np.subtract(t, start))
-                finally:
-                    adapter.terminate()
-                    with suppress(subprocess.TimeoutExpired):
-                        adapter.wait(EXIT_WAIT_S)
-                    with suppress(OSError):
-                        connection.shutdown(socket.SHUT_RDWR)
-                    thread.join()
-        finally:
-            adapter.kill()
