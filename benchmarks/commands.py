@@ -7,7 +7,6 @@ constant-acceleration filter for each axis, never trained.
 """
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -17,9 +16,12 @@ from pathlib import Path
 import numpy as np
 from filterpy.common import kinematic_kf
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from forebreath import Predictor
+from forebreath.cli.demo_processes import listens
 from forebreath_sim.streams import FAST, SLOW, sample_streams
 from forebreath_sim.synthetic import pattern
+from support.service import free_address
 
 COMMAND = str(Path(sys.executable).with_name("forebreath"))
 
@@ -33,11 +35,6 @@ def timed(*arguments, runs=7):
     return float(np.median([once() for _ in range(runs)]))
 
 
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
-
-
 def serve(**environment):
     """Seconds until the service listens, and then for `status`."""
     addresses = {option: free_address() for option in ("--input", "--output", "--control")}
@@ -47,10 +44,7 @@ def serve(**environment):
         [COMMAND, "serve", "--monitor", "off", *options], env=os.environ | environment, stderr=subprocess.DEVNULL
     )
     try:
-        while service.poll() is None:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", int(addresses["--control"].rpartition(":")[2]))) == 0:
-                    break
+        while service.poll() is None and not listens(addresses["--control"].removeprefix("tcp://")):
             time.sleep(0.02)
         ready = time.perf_counter() - began
         time.sleep(2)  # The trainer is still loading.

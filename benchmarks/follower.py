@@ -1,7 +1,7 @@
 """Whether the follower keeps its limits through every stream fault, and what it costs in accuracy.
 
-Each fault of `forebreath simulate --list-faults` gets a session of its own, with a new engine and a new synthetic
-subject (the named patterns in turn, or the recordings given with --waveform). The fault starts at 30 s, and the session
+Each fault of `forebreath simulate --list-faults` gets a trial of its own, with a new engine and a new synthetic
+subject (the named patterns in turn, or the recordings given with --waveform). The fault starts at 30 s, and the trial
 ends 10 s after it. A 1 kHz loop judges the newest prediction as the clients do, for the service's horizon and with no
 tolerance of its own, and steps the follower. After a new epoch it arms again at once, which is the hardest case.
 
@@ -62,7 +62,7 @@ def peaks(path):
     return [np.linalg.norm(np.diff(path, order, axis=0), axis=1).max() / DT**order for order in (1, 2)]
 
 
-def run_session(name, waveform, seed):
+def run_trial(name, waveform, seed):
     """For the bare setpoint and each follower: peak speed and acceleration, and the errors in both sets of steps."""
     steps = round((FIRST_FAULT_S + FAULTS[name].seconds + AFTERMATH_S) / DT)
     injections = [Injection(name, FIRST_FAULT_S)]
@@ -84,12 +84,12 @@ def run_session(name, waveform, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--waveform", nargs="+", default=PATTERNS)
-    sessions = [
-        list(run_session(name, load_waveform(spec, seconds=100, seed=seed), seed))
+    trials = [
+        list(run_trial(name, load_waveform(spec, seconds=100, seed=seed), seed))
         for seed, (name, spec) in enumerate(zip(FAULTS, cycle(parser.parse_args().waveform)))
     ]
-    print(f"{len(sessions)} faults{'peak mm/s':>34}{'peak mm/s²':>14}{'RMSE mm':>10}{'settled':>10}")
-    for limits, results in zip([None, *LIMITS], zip(*sessions, strict=True), strict=True):
+    print(f"{len(trials)} faults{'peak mm/s':>34}{'peak mm/s²':>14}{'RMSE mm':>10}{'settled':>10}")
+    for limits, results in zip([None, *LIMITS], zip(*trials, strict=True), strict=True):
         speed, acceleration, *errors = zip(*results, strict=True)
         overall, settled = (np.sqrt(np.mean(np.concatenate(each) ** 2)) for each in errors)
         name = "follower, {} mm/s, {} mm/s²".format(*limits) if limits else "bare setpoint"

@@ -90,7 +90,7 @@ def read_events(address):
         pass
 
 
-def helper(function, *arguments):
+def spawn(function, *arguments):
     return Program(sys.executable, __file__, function.__name__, *arguments)
 
 
@@ -143,7 +143,7 @@ def interleave(routes, rounds):
 @contextmanager
 def three_pages(service):
     with ExitStack() as stack:
-        for page in [stack.enter_context(helper(read_events, service.monitor)) for _ in range(3)]:
+        for page in [stack.enter_context(spawn(read_events, service.monitor)) for _ in range(3)]:
             page.expect("open")
         yield
 
@@ -179,13 +179,13 @@ def main():
         peers = []
         for daemon in (relay, filterpy_daemon):
             addresses = free_address(), free_address()
-            stack.enter_context(helper(daemon, *addresses))
+            stack.enter_context(spawn(daemon, *addresses))
             peers.append(Route(*addresses))
         print("µs, median / 99th:      relay         filterpy       forebreath  ÷ relay  added ÷ filterpy's", end="")
         print("    CPU %     MB  unanswered")
         with warm_service(peers) as (service, route):
             report("plain", peers, service, route, nullcontext())
-            report("training", peers, service, route, helper(retrain, service.control))
+            report("training", peers, service, route, spawn(retrain, service.control))
             report("three pages", peers, service, route, three_pages(service))
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         with warm_service(peers, "--record", Path(folder, "run.mcap")) as (service, route):

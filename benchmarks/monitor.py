@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import psutil
-from latency import ROUNDS, Route, helper, interleave, relay, warm_service
+from latency import ROUNDS, Route, interleave, relay, spawn, warm_service
 
 from support.browser import chromium
 from support.service import free_address
@@ -49,7 +49,7 @@ def report(name, routes, monitor, browser):
 
 def main():
     addresses = free_address(), free_address()
-    with helper(relay, *addresses):
+    with spawn(relay, *addresses):
         peer = Route(*addresses)
         with warm_service([peer]) as (service, route):
             port = int(service.monitor.rpartition(":")[2])

@@ -1,1 +1,1 @@
-"""Helpers that several test folders share."""
+"""What the tests of several folders, and the benchmarks, have in common."""
