@@ -62,6 +62,14 @@ def test_does_not_move_until_armed():
     assert tuple(drive(follower, Goal((9, 9, 9)), 10)[-1]) == (1, 2, 3)
 
 
+def test_disarming_brakes_although_setpoints_keep_coming():
+    follower, far = armed(), Goal((600, 0, 800))
+    start = drive(follower, far, 200)[-1]
+    follower.disarm()
+    assert math.dist(drive(follower, far, 300)[-1], start) == pytest.approx(SPEED**2 / (2 * ACCELERATION))
+    assert (follower.armed, follower.velocity) == (False, (0, 0, 0))
+
+
 @pytest.mark.parametrize("change", [{"run": "b"}, {"epoch": 1}])
 def test_waits_to_be_armed_after_a_jump_even_if_the_old_epoch_returns(change):
     follower, jumped = armed(), Goal((15, 0, 0), **change)
