@@ -1,5 +1,6 @@
 """The hot loop: one thread that drives the engine from the sockets. A prediction is sent before any bookkeeping."""
 
+import gc
 from contextlib import suppress
 from dataclasses import asdict
 from time import monotonic
@@ -125,6 +126,8 @@ class Loop:
             self._send(status)
         if self._recorder:
             self._recorder.hand_over(moment)
+        # Left to itself, the collector would meet the samples of every stream at once: 30 ms or more with 50 targets.
+        gc.collect(1)
 
     def _answer(self, request: Request, now: float) -> dict[str, Any]:
         if request.request == "reset" or request.request == "retrain" or request.request == "horizon":

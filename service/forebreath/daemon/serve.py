@@ -29,6 +29,7 @@ from forebreath.daemon.trainer import Trainer
 from forebreath_client import wire
 
 KINDS = {"input": zmq.SUB, "output": zmq.PUB, "control": zmq.ROUTER}
+TICKS_PER_FULL_COLLECTION = 60_000  # At least ten minutes. The loop collects young garbage at each tick.
 SWITCH_INTERVAL_S = 0.0005  # The longest that another thread may keep the loop waiting; Python's own is 5 ms.
 
 
@@ -100,6 +101,7 @@ def serve(settings: ServiceSettings) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(loop, "stopping", True))
         gc.freeze()  # Or a full collection would walk through all of numba, in the middle of a breath.
+        gc.set_threshold(*gc.get_threshold()[:2], TICKS_PER_FULL_COLLECTION)
         sys.setswitchinterval(SWITCH_INTERVAL_S)
         _announce(settings)
         loop.run()
