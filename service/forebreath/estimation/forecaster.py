@@ -8,6 +8,7 @@ from forebreath.estimation.fusion import REWIND, MultiRateFilter
 from forebreath.estimation.hindsight import ALARM_RATE, GUARD_FAITH, HINDSIGHT, KEPT, advise, judge, running_error
 from forebreath.estimation.jit import Array, Record, Records, kernel
 from forebreath.estimation.kalman import along
+from forebreath.estimation.layout import BREATHING
 from forebreath.estimation.outlook import OUTLOOK, hold_still, leads_of, tabulate
 
 # Outlooks are kept, and the network steps, no oftener than this, so that both span the same time at any rate.
@@ -36,7 +37,7 @@ def _look_ahead(
     outlook.t, outlook.due = samples[count - 1].t, due
     earlier = past[(hindsight.kept - 1) % KEPT] if hindsight.kept > 0 else outlook
     stepping = trusted and (hindsight.kept == 0 or outlook.t - earlier.t >= STRIDE_S)
-    largest = 0.0
+    largest = omega = 0.0
     for a in range(3):
         for i in range(3):
             outlook.direction[a, i] = model[a].direction[i]
@@ -44,10 +45,11 @@ def _look_ahead(
             tabulate(outlook, a, beliefs[(count - 1) % REWIND, a], leads)
             if stepping:
                 learn_habit(habits[a], outlook, a, outlook.t - earlier.t)
-            largest = max(largest, habits[a].variance)
+            if habits[a].variance >= largest:
+                largest, omega = habits[a].variance, model[a].omega[BREATHING]
         else:
             hold_still(outlook, a, along(model[a], samples[count - 1]))
-    advise(hindsight, outlook)
+    advise(hindsight, outlook, outlook.t * omega / (2 * np.pi))
     for a in range(3):
         if model[a].measured:
             belief = beliefs[(count - 1) % REWIND, a]

@@ -17,7 +17,9 @@ MAX_DEVIATIONS = 4.0  # One wild sample has no more say than this.
 ERROR_MEMORY_S = 6.0
 NEGLIGIBLE_MM2 = 0.1**2  # An error this small is never a surprise.
 GUARD_MEMORY_S = 40.0
-GUARD_FAITH = 4.0  # The evidence, in squared standard deviations, that the corrector starts with.
+GUARD_FAITH = 2.0  # The evidence, in squared standard deviations, that the corrector starts with.
+GUARD_CAUTION = 1.1  # Real breathing is less predictable than the synthetic kind, so corrections are trimmed.
+ACQUAINTED_BREATHS = 6.0  # The network is relied on fully only once it has seen this many breaths.
 MISS_RATE = 0.05
 CALIBRATION_RATE = 0.03
 NARROWEST, WIDEST = 0.85, 4.0
@@ -114,12 +116,12 @@ def judge(hindsight: Record, past: Records, model: Records, sample: Record, beli
 
 
 @kernel
-def advise(hindsight: Record, outlook: Record) -> None:
+def advise(hindsight: Record, outlook: Record, breaths: float) -> None:
     """Sets the outlook's scale, and its reliance: the least-squares weight of the recent corrections."""
     outlook.scale = math.exp(hindsight.log_scale + max(hindsight.alarm - ALARM_RATE, hindsight.unease))
     for a in range(3):
-        weight = (hindsight.help[a] + GUARD_FAITH) / (hindsight.effort[a] + GUARD_FAITH)
-        outlook.reliance[a] = min(max(weight, 0.0), 1.0)
+        weight = (hindsight.help[a] + GUARD_FAITH) / (GUARD_CAUTION * hindsight.effort[a] + GUARD_FAITH)
+        outlook.reliance[a] = max(min(weight, breaths / ACQUAINTED_BREATHS, 1.0), 0.0)
 
 
 @kernel
