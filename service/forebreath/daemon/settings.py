@@ -37,9 +37,8 @@ def _read_file(path: Path) -> dict[str, Any]:
     for name, value in table.items():
         if name not in ServiceSettings.model_fields:
             raise InputError(f"{path}: {name!r} is not a setting. They are {', '.join(ServiceSettings.model_fields)}")
-        if (
-            isinstance(value, bool) and ServiceSettings.model_fields[name].annotation is not bool
-        ):  # It would pass for the number 0 or 1.
+        # A boolean would pass for the number 0 or 1.
+        if isinstance(value, bool) and ServiceSettings.model_fields[name].annotation is not bool:
             raise InputError(f"{path}: {name} cannot be true or false")
         if name in ("keys", "record") and isinstance(value, str):
             table[name] = path.parent / value
