@@ -17,8 +17,8 @@ CHUNK = 128  # Steps that a gradient reaches back through: three to eight breath
 PEAK_RATE = 3e-3
 WEIGHT_DECAY = 0.1
 WARM_UP = 200
-KEEP_MEMORY = 0.2  # The share of sessions that start on another's memory, so that hours of running are no novelty.
-HUBER = 4.0  # In the session's RMS errors; beyond it the loss grows only linearly.
+KEEP_MEMORY = 0.2  # The share of subjects that start on another's memory, so that hours of running are no novelty.
+HUBER = 4.0  # In the subject's RMS errors; beyond it the loss grows only linearly.
 COVERAGE, NORMAL_QUANTILE = 0.95, 1.96
 BOUND_WEIGHT = 0.5
 # Robots mostly ask for leads of 0.1 to 0.6 s.
@@ -26,7 +26,7 @@ LEAD_WEIGHT = torch.tensor(np.interp(LEADS, [0, 0.2, 0.6, 1.2, 2.5], [0.5, 1, 1,
 
 
 def _lane(examples: Sequence[Example], rng: np.random.Generator) -> Iterator[tuple[bool, list[np.ndarray]]]:
-    """Endless chunks of random sessions, half of them mirrored, with whether the memory starts afresh."""
+    """Endless chunks of random subjects, half of them mirrored, with whether the memory starts afresh."""
     while True:
         stepped, latest, residual, weight = examples[int(rng.integers(len(examples)))]
         sign = np.float32(rng.choice([-1, 1]))

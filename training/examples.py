@@ -17,19 +17,19 @@ from forebreath_sim.streams import StreamSpec, sample_streams
 from forebreath_sim.synthetic import population
 from forebreath_sim.waveform import Waveform
 
-MAX_SAMPLES = 5000  # Fast streams get shorter sessions.
+MAX_SAMPLES = 5000  # Fast streams get shorter recordings.
 MINOR_AXIS_WEIGHT = 0.35
 MAX_WEIGHT = 16.0
 X, Y, Z = (tuple(axis) for axis in AXES)
 
 
 class Example(NamedTuple):
-    """One axis of one session. There is a row for each step of the network's memory."""
+    """One axis of one subject. There is a row for each step of the network's memory."""
 
     stepped: NDArray[np.float16]  # (n, features) what the memory read
     latest: NDArray[np.float16]  # (n, features) at one of the arrivals before the next step
     residual: NDArray[np.float16]  # (n, knots) the truth less the filter's forecast then, in its spreads
-    weight: NDArray[np.float16]  # (n, knots) turns a squared residual into a share of the session's mean
+    weight: NDArray[np.float16]  # (n, knots) turns a squared residual into a share of the subject's mean
 
 
 class _Witness(Forecaster):
@@ -110,7 +110,7 @@ def _watch(waveform: Waveform, specs: list[StreamSpec], directions: dict[str, Di
     return predictor, samples.position[0], ready_at
 
 
-def session(seed: int) -> list[Example]:
+def examples_of(seed: int) -> list[Example]:
     """The examples of one subject under one scanner, one for each measured axis."""
     rng = np.random.default_rng([seed, 1])
     specs, directions = _scanner(rng)

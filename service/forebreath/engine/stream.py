@@ -10,10 +10,8 @@ from collections.abc import Sequence
 
 from forebreath.engine.clock_checks import MAX_AGE_S, MAX_AHEAD_S, clock_complaint
 from forebreath.engine.events import StreamReport
-from forebreath.predictors.protocol import Refused, Sample
+from forebreath.predictors.protocol import LIVE_PERIODS, SHORTEST_LIFE_S, Refused, Sample
 
-LIVE_PERIODS = 3
-SHORTEST_LIFE_S = 0.3
 UNKNOWN_LIFE_S = 1.0
 PERIODS_KEPT = 9
 STAMPS_KEPT = 64

@@ -7,7 +7,7 @@ for each calibrated stream. The target's position is the level plus the oscillat
 import numpy as np
 
 OSCILLATORS = 4  # Drift, breathing, its second harmonic, and the third harmonic or the heartbeat.
-DRIFT, BREATHING = 0, 1
+BREATHING = 1
 LEVEL = 2 * OSCILLATORS
 TREND = LEVEL + 1
 OFFSETS = TREND + 1
