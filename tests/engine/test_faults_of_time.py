@@ -92,3 +92,8 @@ def test_input_that_stops_goes_stale_on_time_and_stands_still():
 def test_a_backlog_does_not_make_a_stale_target_valid():
     result = run([(a + 2.5 * (a > 25), m) for a, m in messages(BREATHING) if a < 27], max_bound=100)
     assert not result.refusals and {p["status"] for p in result.between(26)} == {"stale"}
+
+
+def test_samples_minutes_apart_do_not_keep_a_stream_live():
+    engine = run([(t, message(START + t, [0, 0, t / 100])) for t in (0, 100, 200)]).driver.engine
+    assert engine.predict("liver", START + 210)["status"] == "stale"

@@ -13,6 +13,7 @@ from forebreath.engine.events import StreamReport
 from forebreath.predictors.protocol import LIVE_PERIODS, SHORTEST_LIFE_S, Refused, Sample
 
 UNKNOWN_LIFE_S = 1.0
+LONGEST_PERIOD_S = 3.0  # Anything longer is a gap, and must not keep a stream live for minutes.
 PERIODS_KEPT = 9
 STAMPS_KEPT = 64
 SAMPLES_KEPT = 320  # At 100 Hz, as far back as another stream's sample may be late.
@@ -86,7 +87,7 @@ class Stream:
                 self._periods.append(t - self.newest)
                 # The lower median, so that neither a gap nor a burst changes it.
                 self.period = sorted(self._periods)[(len(self._periods) - 1) // 2]
-                self._life = max(LIVE_PERIODS * self.period, SHORTEST_LIFE_S)
+                self._life = max(LIVE_PERIODS * min(self.period, LONGEST_PERIOD_S), SHORTEST_LIFE_S)
             self._usual_age += max(AGE_MEMORY, 1 / self.used) * (now - t - self._usual_age)
             self.newest = t
         if sample.position != self.position:
