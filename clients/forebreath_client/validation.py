@@ -9,7 +9,7 @@ from forebreath_client.errors import InputError
 from forebreath_client.messages import MAX_NAME_LENGTH, Measurement, Name, Prediction
 
 # The validators themselves: `TypeAdapter.validate_python` takes as long again to pass on its options.
-_measurement = TypeAdapter(Measurement).validator.validate_python
+validate_measurement = TypeAdapter(Measurement).validator.validate_python
 _prediction = TypeAdapter(Prediction).validator.validate_python
 _name = TypeAdapter(Name).validator.validate_python
 
@@ -35,7 +35,7 @@ def check_name(name: str, what: str) -> None:
 def parse_measurement(topic: bytes, payload: bytes) -> Measurement:
     """Raises `wire.Malformed`."""
     try:
-        measurement: Measurement = _measurement(wire.decode(payload))
+        measurement: Measurement = validate_measurement(wire.decode(payload))
     except ValidationError as error:
         raise wire.Malformed(describe(error)) from None
     if topic != wire.track_topic(measurement["target"]):

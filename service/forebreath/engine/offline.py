@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from forebreath.engine.core import Engine
 from forebreath.engine.events import Refusal, Trained
@@ -15,15 +15,13 @@ from forebreath.engine.settings import EngineSettings
 from forebreath.engine.stream import FAULT_RUN
 from forebreath.engine.table_clock import LONGEST_GAP_S, TableClock
 from forebreath.predictors.protocol import Array
-from forebreath_client.messages import MAX_TIME_S, Measurement, Prediction
-from forebreath_client.validation import describe
+from forebreath_client.messages import MAX_TIME_S, Prediction
+from forebreath_client.validation import describe, validate_measurement
 
 TRAINING_DELAY_S = 0.5  # More than the service's trainer takes, so results here do not flatter it.
 TARGET = "target"
 DEFAULT_STREAM = "measured"
 AXES = ([1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0])
-
-_validate = TypeAdapter(Measurement).validator.validate_python
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class OfflineEngine:
             if trained.model is not None:
                 self.retrained.append(due)
         try:
-            result = self.engine.measure(_validate(message), now)
+            result = self.engine.measure(validate_measurement(message), now)
         except ValidationError as error:
             return Refusal("invalid", describe(error))
         while self.engine.jobs:

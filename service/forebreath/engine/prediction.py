@@ -28,7 +28,7 @@ def forecast(target: Target, knots: list[float], settings: EngineSettings) -> Fo
     """The target's path at `knots`. Once it is stale it stays where it was last predicted, as its bound grows."""
     origin, focus = target.origin, len(knots) - 2
     assert origin is not None
-    result = target.predictor.forecast([knot - origin for knot in knots], max(focus, 0))
+    result = target.predictor.forecast([knot - origin for knot in knots], focus)
     if knots[0] >= target.stale_at:
         [last] = target.predictor.forecast([target.stale_at + settings.horizon - origin], 0).position
         bounds = [
@@ -42,8 +42,7 @@ def forecast(target: Target, knots: list[float], settings: EngineSettings) -> Fo
 
 def predict(target: Target, now: float, settings: EngineSettings, run: str) -> Prediction:
     """The next message of a target that has had a measurement used."""
-    issued = target.issued = now if now > target.issued else math.nextafter(target.issued, math.inf)
-    target.seq += 1
+    issued = target.issue(now)
     valid_until = max(min(issued + VALID_FOR_S, target.stale_at), issued)
     knots = _knots(issued, valid_until, settings.horizon)
     positions, velocities, bounds, covariance = forecast(target, knots, settings)
@@ -74,8 +73,7 @@ def predict(target: Target, now: float, settings: EngineSettings, run: str) -> P
 
 def withdrawal(last: Prediction, target: Target, now: float) -> Prediction:
     """After a reset, until a measurement is used: the last position, standing still and not valid."""
-    issued = target.issued = max(now, math.nextafter(target.issued, math.inf))
-    target.seq += 1
+    issued = target.issue(now)
     knots, still = _knots(issued, issued, last["t"] - last["issued"]), [0.0, 0.0, 0.0]
     count = len(knots)
     return {

@@ -65,6 +65,12 @@ class Target:
     def epoch(self) -> int:
         return self._first_epoch + self.predictor.jumps
 
+    def issue(self, now: float) -> float:
+        """Counts one more message, and gives its `issued`: `now`, or just after the last one's."""
+        self.seq += 1
+        self.issued = now if now > self.issued else math.nextafter(self.issued, math.inf)
+        return self.issued
+
     def reset(self, oldest: float) -> None:
         """Start afresh in a new epoch, refusing whatever was measured before `oldest`."""
         self._first_epoch = self.epoch + 1

@@ -79,14 +79,8 @@ def _insert(
         samples[index] = samples[index - 1]
         index -= 1
     sample = samples[index]
-    sample.t, sample.window, sample.sigma, sample.stream, sample["view"], sample.kind = (
-        t,
-        window,
-        sigma,
-        stream,
-        view,
-        USED,
-    )
+    sample.t, sample.window, sample.sigma = t, window, sigma
+    sample.stream, sample["view"], sample.kind = stream, view, USED
     sample.position[0], sample.position[1], sample.position[2] = x, y, z
     run(model, samples, beliefs, index, count + 1, index == 0)
     size = deviations = 0.0
@@ -144,15 +138,13 @@ class MultiRateFilter:
     def adopt(self, parameters: dict[str, Any]) -> bool:
         """Swaps the model in, unless a view that came during the fit rules its axes out."""
         basis = np.array(parameters["direction"])
-        if not (axes.suits(basis, self.views) and np.array_equal(self._seen_by(basis), self._seen_by(None))):
+        seen = self.model["seen"][:, : len(self.views)]
+        if not (axes.suits(basis, self.views) and np.array_equal(axes.sees(basis, self.views), seen)):
             return False
         for name, values in parameters.items():
             self.model[name] = values
         self._catch_up()
         return True
-
-    def _seen_by(self, basis: Array | None) -> Any:
-        return axes.sees(self.model["direction"] if basis is None else basis, self.views)
 
     def _catch_up(self) -> None:
         references = np.flatnonzero(np.array(self._references)[self.samples["stream"][: self.count]])

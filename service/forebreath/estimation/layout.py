@@ -15,6 +15,7 @@ MAX_CALIBRATED = 2
 STATES = OFFSETS + MAX_CALIBRATED
 MAX_STREAMS = 8
 MAX_VIEWS = 16  # Distinct sets of measured directions.
+MIN_SAMPLES = 12  # The fewest that an axis is fitted to.
 NO_OFFSET = 0  # The `offset` of a stream that has none; state 0 is never an offset.
 
 # Forecasts are tabulated this far ahead of the newest sample, and interpolated in between.

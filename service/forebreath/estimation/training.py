@@ -8,11 +8,10 @@ import numpy as np
 from forebreath.estimation.axes import centred, principal_basis
 from forebreath.estimation.em import Likelihood, fit_axis
 from forebreath.estimation.jit import Array, Record, Records
-from forebreath.estimation.layout import BREATHING, HELD, MAX_STREAMS, STEP, USED
+from forebreath.estimation.layout import BREATHING, HELD, MAX_STREAMS, MIN_SAMPLES, STEP, USED
 from forebreath.estimation.priors import TYPICAL_OMEGA, breathing_omega, priors
 
 MAX_SAMPLES = 1800  # Faster streams are thinned, so that a fit's cost is bounded.
-MIN_SAMPLES = 12
 RECENT_S = 15.0
 WORSE_NATS = 5.0  # A candidate may lose this much on the recent samples by chance.
 # After a surprise, the recent samples alone are fitted too. That fit wins if breathing has changed its rate.

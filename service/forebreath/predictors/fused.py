@@ -12,12 +12,11 @@ from forebreath.estimation.corrector import CorrectingForecaster
 from forebreath.estimation.forecaster import Forecaster
 from forebreath.estimation.fusion import MIN_REFERENCES, MultiRateFilter
 from forebreath.estimation.jumps import JumpWatch, is_suspect
-from forebreath.estimation.layout import HELD, MAX_VIEWS
+from forebreath.estimation.layout import HELD, MAX_VIEWS, MIN_SAMPLES
 from forebreath.estimation.outlook import path
 from forebreath.predictors.protocol import Directions, Fit, Forecast, Model, Refused, Sample
 
 FIRST_TRAINING_S = 10.0
-MIN_SAMPLES = 12
 REFERENCES_WITHIN_S = 20.0
 WINDOW_S = 120.0
 # While the window fills, the next fit comes when it has grown by this share; after that, every `REFRESH_S`.
